@@ -1,0 +1,37 @@
+"""tilefwk: a compiler for tensor permutes and layout changes.
+
+The names below are the public API. Each is imported on first use, so that a
+program pays only for the parts it calls.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from . import layout
+    from .errors import Error, SkippedOpWarning
+    from .interop.api import lower, run
+    from .planner.api import plan
+
+__all__ = ["Error", "SkippedOpWarning", "layout", "lower", "plan", "run"]
+
+_HOMES = {
+    "Error": ".errors",
+    "SkippedOpWarning": ".errors",
+    "lower": ".interop.api",
+    "plan": ".planner.api",
+    "run": ".interop.api",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "layout":
+        return import_module(".layout", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""Index maths, with no IR: permutations, strided copies and their sizes."""

@@ -1,0 +1,1 @@
+"""Target descriptions, legality, tile search and cost. No IR."""

@@ -1,0 +1,123 @@
+"""A plan: the tile of one copy, and how the cores and the transfers share the work."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice, product
+from math import prod
+
+import numpy as np
+
+from ..errors import ArgumentError
+from ..layout.permutation import Perm
+from ..layout.size import ceil_div, guess, static
+from ..layout.strided import StridedCopy
+from .problem import Problem
+from .search import ranked_tiles
+from .target import Target
+from .transfers import Side, row_axes, scratch_strides
+
+Ints = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    shape: tuple[int | None, ...]
+    """The simplified problem's shape, with `None` for a run-time extent."""
+    perm: Perm
+    tile: Ints
+    cores: int
+    """How many cores get a tile."""
+    buffers: int
+    scratch_bytes: int
+    """All buffers, padding included."""
+    problem: Problem = field(repr=False)
+    scratch_strides: Ints = field(repr=False)
+    load_box: Ints = field(repr=False)
+    """The most of a tile that one load moves."""
+    store_box: Ints = field(repr=False)
+
+    def tiles(self) -> Iterator[tuple[int, Ints, Ints]]:
+        """Yields `(core, offsets, sizes)` for every tile, in row-major order."""
+        shape = [extent for extent in self.shape if extent is not None]
+        if len(shape) != len(self.shape):
+            raise ArgumentError("the tiles of a dynamic shape are known only at run time")
+        starts = [range(0, extent, size) for extent, size in zip(shape, self.tile, strict=True)]
+        share, extra = divmod(prod(map(len, starts)), self.cores)
+        corners = product(*starts)
+        for core in range(self.cores):
+            for offsets in islice(corners, share + (core < extra)):
+                clipped = zip(self.tile, shape, offsets, strict=True)
+                yield core, offsets, tuple(min(size, end - at) for size, end, at in clipped)
+
+
+@lru_cache(maxsize=4096)
+def plan_copy(
+    copy: StridedCopy, width: int, target: Target, cores: int | None, tile: Ints | None
+) -> Plan:
+    """Plans `copy`. `cores` and `tile`, which is on the axes of `copy`, pin the plan."""
+    check_pins(target, cores, tile)
+    if tile is not None and len(tile) != len(copy.axes):
+        raise ArgumentError(
+            f"tile {list(tile)} has length {len(tile)}, but the rank is {len(copy.axes)}"
+        )
+    cores = cores or target.cores
+    if copy.is_empty:
+        problem = Problem(copy.simplified(), width, target, cores)
+        return Plan((0,), (0,), (1,), 1, 0, 0, problem, (1,), (1,), (1,))
+    if tile is None:
+        problem = Problem(copy.simplified(), width, target, cores)
+        return plan_with_tile(problem, tuple(ranked_tiles(problem)[0].tolist()))
+    merged, merged_tile = _merge_around(copy, tile)
+    return plan_with_tile(Problem(merged, width, target, cores), merged_tile)
+
+
+def check_pins(target: Target, cores: int | None, tile: Sequence[int] | None) -> None:
+    if cores is not None and not 1 <= cores <= target.cores:
+        raise ArgumentError(
+            f"cores = {cores} is out of range: target {target.name} has 1 to {target.cores}"
+        )
+    if tile is not None and any(not 1 <= size < 2**63 for size in tile):
+        raise ArgumentError(f"tile {list(tile)} must have sizes from 1 to 2^63 - 1")
+
+
+def _merge_around(copy: StridedCopy, tile: Ints) -> tuple[StridedCopy, Ints]:
+    """Simplifies `copy` as far as leaves the pinned tiles the same."""
+    clipped = [
+        min(size, static(extent) or size) for size, extent in zip(tile, copy.shape, strict=True)
+    ]
+    groups = copy.merge_groups(lambda axis: clipped[axis] == copy.shape[axis])
+    merged_tile = tuple(prod(clipped[axis] for axis in group) for group in groups)
+    return copy.merged(groups), merged_tile or (1,)
+
+
+def plan_with_tile(problem: Problem, tile: Ints) -> Plan:
+    copy, target = problem.copy, problem.target
+    buffer_bytes = prod(tile) * problem.width
+    if buffer_bytes <= target.scratch_bytes:
+        buffer_bytes = round(problem.buffer_bytes(np.array([tile], dtype=np.int64))[0])
+    if buffer_bytes > target.scratch_bytes:
+        raise ArgumentError(
+            f"the tile needs at least {buffer_bytes} bytes with its rows padded, "
+            f"over scratch_bytes = {target.scratch_bytes} of target {target.name}"
+        )
+    wanted = int(problem.buffers_wanted(np.array([tile], dtype=np.int64))[0])
+    buffers = min(wanted, target.scratch_bytes // buffer_bytes)
+    count = prod(
+        ceil_div(guess(extent), size) for extent, size in zip(copy.shape, tile, strict=True)
+    )
+    strides = scratch_strides(problem, tile)
+    load = Side("load", target.load, problem, tile, copy.source_strides, strides)
+    store = Side("store", target.store, problem, tile, copy.dest_strides, strides)
+    return Plan(
+        shape=tuple(map(static, copy.shape)),
+        perm=copy.dest_order,
+        tile=tile,
+        cores=min(problem.cores, count) if problem.is_static else problem.cores,
+        buffers=buffers,
+        scratch_bytes=buffers * buffer_bytes,
+        problem=problem,
+        scratch_strides=strides,
+        load_box=load.largest_box(first=[len(tile) - 1]),
+        store_box=store.largest_box(first=row_axes(problem, tile)),
+    )

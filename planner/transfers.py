@@ -1,0 +1,107 @@
+"""How a tile lies in scratch, and the largest piece of it that one transfer can move."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import gcd
+
+import numpy as np
+
+from ..errors import Error
+from ..layout.size import Size, guess, round_up, static, unknown
+from ..layout.strided import StridedCopy
+from .engines import Engine, Loop
+from .problem import Problem
+
+
+def row_axes(problem: Problem, tile: Sequence[int]) -> list[int]:
+    """The axes of the tile's row, innermost first."""
+    inside = problem.in_row(np.array([tile], dtype=np.int64))[0]
+    return [axis for axis in problem.row_axes if inside[axis]]
+
+
+def scratch_strides(problem: Problem, tile: Sequence[int]) -> tuple[int, ...]:
+    """A tile lies in the destination's order, with each row padded to whole blocks."""
+    row = row_axes(problem, tile)
+    strides, stride = [0] * len(tile), 1
+    for axis in reversed(problem.copy.dest_order):
+        if axis not in row:
+            stride = round_up(stride, max(1, problem.target.block_bytes // problem.width))
+        strides[axis] = stride
+        stride *= tile[axis]
+    return tuple(strides)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The loads of a tile, or its stores."""
+
+    name: str
+    engine: Engine
+    problem: Problem
+    tile: tuple[int, ...]
+    global_strides: tuple[Size, ...]
+    scratch_strides: tuple[int, ...]
+
+    def largest_box(self, first: Sequence[int]) -> tuple[int, ...]:
+        """Grows a box over the axes in `first`, then the longest, while it stays legal.
+
+        Whatever the box does not cover, a loop around the transfer will. That is how a
+        rank past the engine's, an oversized count and an oversized stride are all split.
+        """
+        box = [1] * len(self.tile)
+        rest = sorted(set(range(len(box))) - set(first), key=lambda axis: -self.tile[axis])
+        for axis in (*first, *rest):
+            box[axis] = self.tile[axis]
+            if broken := self.broken_limit(box):
+                box[axis] = self._largest_part(box, axis, broken)
+        return tuple(box)
+
+    def _largest_part(self, box: Sequence[int], axis: int, broken: str) -> int:
+        # Every part must start at an address that the engine accepts.
+        alignment = self.engine.scratch_alignment(self.problem.target.block_bytes)
+        granule = alignment // gcd(alignment, self.scratch_strides[axis] * self.problem.width)
+        parts = range(granule, self.tile[axis], granule)
+
+        def is_illegal(part: int) -> bool:
+            return self.broken_limit([*box[:axis], part, *box[axis + 1 :]]) is not None
+
+        legal = bisect_left(parts, True, key=is_illegal)
+        if not legal:
+            raise Error(f"no legal {self.name} moves tile {list(self.tile)}: {broken}")
+        return parts[legal - 1]
+
+    def is_ragged(self, axis: int, part: int) -> bool:
+        """Whether transfers of up to `part` on `axis` differ in size."""
+        extent = static(self.problem.copy.shape[axis])
+        tile = self.tile[axis]
+        return part > 1 and (extent is None or extent % tile > 0 or tile % part > 0)
+
+    def loops(self, box: Sequence[int]) -> list[Loop]:
+        """The hardware loops of a full box, innermost first."""
+        # A size that varies, or a stride that the IR's types do not show, blocks a merge.
+        sizes = [
+            unknown(f"size{axis}", part) if self.is_ragged(axis, part) else part
+            for axis, part in enumerate(box)
+        ]
+        strides = [
+            stride if isinstance(stride, int) else unknown(f"stride{axis}", 0)
+            for axis, stride in enumerate(self.global_strides)
+        ]
+        copy = StridedCopy.between(sizes, self.scratch_strides, strides)
+        if not (groups := copy.merge_groups()):
+            return []
+        return [
+            Loop(guess(size), static(global_stride), guess(scratch_stride))
+            for size, scratch_stride, global_stride in reversed(copy.merged(groups).axes)
+        ]
+
+    def broken_limit(self, box: Sequence[int]) -> str | None:
+        loops = self.loops(box)
+        variants = [loops]
+        if loops and any(self.is_ragged(axis, part) for axis, part in enumerate(box)):
+            # The gaps between rows are widest when a tail makes the rows shortest.
+            variants.append([loops[0]._replace(trips=1), *loops[1:]])
+        width, block = self.problem.width, self.problem.target.block_bytes
+        broken = (self.engine.broken_limit(variant, width, block) for variant in variants)
+        return next(filter(None, broken), None)
