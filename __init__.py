@@ -12,13 +12,15 @@ if TYPE_CHECKING:
     from .errors import Error, SkippedOpWarning
     from .interop.api import lower, run
     from .planner.api import plan
+    from .runtime.native.api import permute
 
-__all__ = ["Error", "SkippedOpWarning", "layout", "lower", "plan", "run"]
+__all__ = ["Error", "SkippedOpWarning", "layout", "lower", "permute", "plan", "run"]
 
 _HOMES = {
     "Error": ".errors",
     "SkippedOpWarning": ".errors",
     "lower": ".interop.api",
+    "permute": ".runtime.native.api",
     "plan": ".planner.api",
     "run": ".interop.api",
 }

@@ -1,0 +1,1 @@
+"""Writes the LLVM IR of the native back end, as text."""

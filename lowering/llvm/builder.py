@@ -1,0 +1,250 @@
+"""A small writer of LLVM IR with structured control flow.
+
+Every scalar is an `i64`, addresses included, and every vector is a row of bytes. The IR is
+written as it should run, so it goes to code generation without any optimisation pass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+WORD = 8
+
+
+@dataclass(frozen=True)
+class Value:
+    """An SSA value. Arithmetic on it writes instructions into its function."""
+
+    function: Function
+    type: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def apply(self, opcode: str, other: Operand, result: str | None = None) -> Value:
+        right = other.name if isinstance(other, Value) else other
+        return self.function.emit(result or self.type, f"{opcode} {self}, {right}")
+
+    def __add__(self, other: Operand) -> Value:
+        return self.apply("add", other)
+
+    def __sub__(self, other: Operand) -> Value:
+        return self.apply("sub", other)
+
+    def __mul__(self, other: Operand) -> Value:
+        return self.apply("mul", other)
+
+    def __floordiv__(self, other: Operand) -> Value:
+        return self.apply("udiv", other)
+
+    def __mod__(self, other: Operand) -> Value:
+        return self.apply("urem", other)
+
+    def __and__(self, other: Operand) -> Value:
+        return self.apply("and", other)
+
+    def __or__(self, other: Operand) -> Value:
+        return self.apply("or", other)
+
+    def __lt__(self, other: Operand) -> Value:
+        return self.apply("icmp slt", other, "i1")
+
+    def __ge__(self, other: Operand) -> Value:
+        return self.apply("icmp sge", other, "i1")
+
+    def equals(self, other: Operand) -> Value:
+        return self.apply("icmp eq", other, "i1")
+
+    def differs(self, other: Operand) -> Value:
+        return self.apply("icmp ne", other, "i1")
+
+    def at_most(self, other: Operand) -> Value:
+        return self.function.call("llvm.smin.i64", self, other, result="i64")
+
+
+Operand = Value | int
+
+
+def _typed(operand: Operand | str) -> str:
+    return f"i64 {operand}" if isinstance(operand, int) else str(operand)
+
+
+class Module:
+    def __init__(self) -> None:
+        self._functions: list[Function] = []
+        self.declarations: dict[str, str] = {}
+
+    def define(self, name: str, arity: int) -> Function:
+        """Starts a function that takes `arity` words and returns nothing."""
+        self._functions.append(Function(self, name, arity))
+        return self._functions[-1]
+
+    def __str__(self) -> str:
+        defined = {function.name for function in self._functions}
+        declared = [line for name, line in self.declarations.items() if name not in defined]
+        attributes = 'attributes #0 = { nounwind "min-legal-vector-width"="512" }'
+        return "\n".join([*declared, *map(str, self._functions), attributes, "!0 = !{i32 1}"])
+
+
+class Function:
+    def __init__(self, module: Module, name: str, arity: int) -> None:
+        self.name = name
+        self.arguments = [Value(self, "i64", f"%arg{index}") for index in range(arity)]
+        self._module = module
+        self._numbers = count()
+        self._lines: list[str] = []
+        self._block = "entry"
+
+    def __str__(self) -> str:
+        head = f"define void @{self.name}({', '.join(map(str, self.arguments))}) #0 {{"
+        return "\n".join([head, "entry:", *self._lines, "  ret void", "}"])
+
+    def emit(self, type: str, instruction: str) -> Value:
+        value = Value(self, type, f"%v{next(self._numbers)}")
+        self._lines.append(
+            f"  {instruction}" if type == "void" else f"  {value.name} = {instruction}"
+        )
+        return value
+
+    def call(self, callee: str | Value, *operands: Operand | str, result: str = "void") -> Value:
+        """Calls a function by name or by address. A `str` operand is a typed constant."""
+        typed = [_typed(operand) for operand in operands]
+        if isinstance(callee, Value):
+            target = self.pointer(callee).name
+        else:
+            target = f"@{callee}"
+            types = ", ".join(operand.rsplit(" ", 1)[0] for operand in typed)
+            self._module.declarations[callee] = f"declare {result} {target}({types})"
+        return self.emit(result, f"call {result} {target}({', '.join(typed)})")
+
+    # Memory
+
+    def pointer(self, address: Value) -> Value:
+        return self.emit("ptr", f"inttoptr {address} to ptr")
+
+    def allocate(self, size: Operand) -> Value:
+        """The address of `size` bytes of stack that begin a cache line."""
+        pointer = self.emit("ptr", f"alloca i8, {_typed(size)}, align 64")
+        return self.emit("i64", f"ptrtoint {pointer} to i64")
+
+    def word(self, address: Value, index: int = 0) -> Value:
+        return self.emit("i64", f"load i64, {self.pointer(address + index * WORD)}")
+
+    def words(self, address: Value, length: int) -> list[Value]:
+        return [self.word(address, index) for index in range(length)]
+
+    def set_words(self, address: Value, *values: Operand) -> None:
+        for index, value in enumerate(values):
+            self.emit("void", f"store {_typed(value)}, {self.pointer(address + index * WORD)}")
+
+    def load(self, address: Value, size: int) -> Value:
+        type = f"<{size} x i8>"
+        return self.emit(type, f"load {type}, {self.pointer(address)}, align 1")
+
+    def store(self, address: Value, vector: Value) -> None:
+        self.emit("void", f"store {vector}, {self.pointer(address)}, align 1")
+
+    def stream(self, address: Value, vector: Value) -> None:
+        """Stores past the cache, to an address that is a multiple of the vector's size."""
+        pointer = self.pointer(address)
+        self.emit("void", f"store {vector}, {pointer}, align {size_of(vector)}, !nontemporal !0")
+
+    def prefetch(self, address: Value, *, to_write: bool = False) -> None:
+        """Asks for a line in the second-level cache, or to write it. It never faults."""
+        hints = ("i32 1", "i32 3") if to_write else ("i32 0", "i32 2")
+        self.call("llvm.prefetch.p0", self.pointer(address), *hints, "i32 1")
+
+    # Atomics, all sequentially consistent
+
+    def atomic_word(self, address: Value) -> Value:
+        return self.emit("i64", f"load atomic i64, {self.pointer(address)} seq_cst, align 8")
+
+    def atomic(self, opcode: str, address: Value, value: Operand) -> Value:
+        """Updates a word and returns what it held."""
+        pointer = self.pointer(address)
+        return self.emit("i64", f"atomicrmw {opcode} {pointer}, {_typed(value)} seq_cst")
+
+    def replace_if(self, address: Value, old: Operand, new: Operand) -> Value:
+        """Whether the word held `old`, in which case it now holds `new`."""
+        operands = f"{self.pointer(address)}, {_typed(old)}, {_typed(new)}"
+        pair = self.emit("{i64, i1}", f"cmpxchg {operands} seq_cst seq_cst")
+        return self.emit("i1", f"extractvalue {pair}, 1")
+
+    # Vectors
+
+    def pick(self, first: Value, second: Value, indices: Iterable[int]) -> Value:
+        """The chosen bytes of two vectors laid end to end."""
+        mask = [f"i32 {index}" if index >= 0 else "i32 poison" for index in indices]
+        typed_mask = f"<{len(mask)} x i32> <{', '.join(mask)}>"
+        return self.emit(f"<{len(mask)} x i8>", f"shufflevector {first}, {second}, {typed_mask}")
+
+    def slice(self, vector: Value, begin: int, size: int) -> Value:
+        """`size` bytes from `begin` on. Those past the vector's end are unspecified."""
+        if (begin, size) == (0, size_of(vector)):
+            return vector
+        indices = (index if index < size_of(vector) else -1 for index in range(begin, begin + size))
+        return self.pick(vector, vector, indices)
+
+    def join(self, vectors: Sequence[Value]) -> Value:
+        """A power of two of vectors, end to end."""
+        if len(vectors) == 1:
+            return vectors[0]
+        half = len(vectors) // 2
+        low, high = self.join(vectors[:half]), self.join(vectors[half:])
+        return self.pick(low, high, range(2 * size_of(low)))
+
+    # Control flow
+
+    @contextmanager
+    def when(self, condition: Value) -> Generator[None]:
+        then, after = self._label(), self._label()
+        self._branch(condition, then, after)
+        yield
+        self._jump(after, then=after)
+
+    @contextmanager
+    def loop(self, begin: Operand, end: Operand, step: Operand = 1) -> Generator[Value]:
+        """`for index in range(begin, end, step)`, for a positive step."""
+        first = self.emit("i64", f"add {_typed(begin)}, 0")
+        before, body, after = self._block, self._label(), self._label()
+        self._branch(first < end, body, after)
+        index, phi = self.emit("i64", "phi"), len(self._lines) - 1
+        yield index
+        following = index + step
+        self._lines[phi] += f" i64 [{first.name}, %{before}], [{following.name}, %{self._block}]"
+        self._branch(following < end, body, after, then=after)
+
+    @contextmanager
+    def forever(self) -> Generator[str]:
+        """An endless loop. Yields the label by which `leave_if` ends it."""
+        body, after = self._label(), self._label()
+        self._jump(body, then=body)
+        yield after
+        self._jump(body, then=after)
+
+    def leave_if(self, condition: Value, label: str) -> None:
+        stay = self._label()
+        self._branch(condition, label, stay, then=stay)
+
+    def _label(self) -> str:
+        return f"b{next(self._numbers)}"
+
+    def _branch(self, condition: Value, yes: str, no: str, then: str | None = None) -> None:
+        self.emit("void", f"br {condition}, label %{yes}, label %{no}")
+        self._start(then or yes)
+
+    def _jump(self, label: str, then: str) -> None:
+        self.emit("void", f"br label %{label}")
+        self._start(then)
+
+    def _start(self, label: str) -> None:
+        self._lines.append(f"{label}:")
+        self._block = label
+
+
+def size_of(vector: Value) -> int:
+    return int(vector.type[1:].split()[0])

@@ -1,0 +1,47 @@
+"""What the planner and the code generator know of a CPU."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+LINE = 64
+"""Bytes in a cache line."""
+LANE = 16
+"""Bytes within which every instruction set shuffles cheaply. Wider vectors are rows of lanes."""
+
+
+class Caches(NamedTuple):
+    """Data cache sizes in bytes. The defaults stand in where the system does not say."""
+
+    first: int = 32 << 10
+    second: int = 512 << 10
+    last: int = 16 << 20
+
+
+@dataclass(frozen=True)
+class Cpu:
+    """`triple`, `name` and `features` are spelled as LLVM spells them."""
+
+    triple: str
+    name: str
+    features: frozenset[str]
+    vector: int
+    """Bytes in the vectors that kernels use."""
+    caches: Caches
+
+    @staticmethod
+    def of(triple: str, name: str, features: frozenset[str], caches: Caches) -> "Cpu":
+        vector = 64 if "avx512bw" in features else 32 if "avx2" in features else LANE
+        return Cpu(triple, name, features, vector, caches)
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+    @property
+    def is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def shuffles_bytes(self) -> bool:
+        """Whether one instruction reorders a lane by indices held in a register."""
+        return self.is_arm or "ssse3" in self.features

@@ -1,0 +1,58 @@
+"""A planned and compiled copy, and the bounded caches of code behind it."""
+
+from ctypes import CFUNCTYPE, c_void_p, py_object
+from functools import lru_cache
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ...lowering.llvm.driver import emit_driver
+from ...lowering.llvm.kernels import emit_kernel
+from ...lowering.llvm.record import pack
+from ...planner.host.axes import Copy
+from ...planner.host.cpu import Cpu
+from ...planner.host.kernels import Kernel, Store
+from ...planner.host.schedule import schedule
+from . import pool
+from .jit import Code
+from .system import usable_cpus
+
+Array = NDArray[Any]
+
+MAX_KERNELS = 64
+_CLAIMS_PER_THREAD = 16
+"""A thread takes its share in this many parts, so that others can take over from a slow one."""
+
+_CopyAll = CFUNCTYPE(None, c_void_p, py_object, py_object)
+
+
+@lru_cache(MAX_KERNELS)
+def compiled(part: Kernel | Store, cpu: Cpu) -> Code:
+    return Code(emit_driver(part, cpu) if isinstance(part, Store) else emit_kernel(part, cpu), cpu)
+
+
+class Program:
+    """Copies between any two arrays of the shapes and strides it was planned for."""
+
+    def __init__(self, copy: Copy, cpu: Cpu, padding: bytes = b"") -> None:
+        plan = schedule(copy, cpu)
+        # Held here, the code outlives its place in the cache for as long as it may run.
+        self._kernel, self._driver = compiled(plan.moves.kernel, cpu), compiled(plan.store, cpu)
+        self._record = pack(plan, self._kernel.address("kernel"), padding)
+        self._address: int = self._record.ctypes.data
+        self._copy_all = _CopyAll(self._driver.address("copy_all"))
+        self._copy_tiles = self._driver.address("copy_tiles")
+        self._tiles = plan.tiles
+        self._useful_threads = min(plan.useful_threads, plan.tiles)
+
+    def run(self, dest: Array, source: Array, threads: int | None) -> None:
+        """The arrays must not overlap."""
+        if self._useful_threads > 1:
+            threads = min(threads or usable_cpus(), self._useful_threads)
+            if threads > 1:
+                grain = self._tiles // (threads * _CLAIMS_PER_THREAD) + 1
+                pool.share(
+                    threads, self._tiles, grain, self._copy_tiles, self._address, source, dest
+                )
+                return
+        self._copy_all(self._address, source, dest)
