@@ -19,6 +19,11 @@ class Element(NamedTuple):
 
         return np.dtype(getattr(ml_dtypes, self.numpy_name, self.numpy_name))
 
+    @property
+    def bits(self) -> str:
+        """The NumPy type that carries an element without reading it as a number."""
+        return f"u{self.width}" if self.width <= 8 else f"V{self.width}"
+
 
 ELEMENTS = {
     element.name: element

@@ -53,3 +53,7 @@ def moves_only_unit_axes(perm: Sequence[int], shape: Sequence[int | None]) -> bo
     """Whether the elements keep their row-major order, so that a reshape will do."""
     moved = [axis for axis in perm if shape[axis] != 1]
     return moved == sorted(moved)
+
+
+def keeps_last_axis(perm: Sequence[int]) -> bool:
+    return not perm or perm[-1] == len(perm) - 1

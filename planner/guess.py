@@ -9,11 +9,14 @@ _TYPICAL_ELEMENTS = 2**24
 
 
 def guessed_shape(shape: Sequence[int | None]) -> tuple[Size, ...]:
-    """Names each run-time extent `dim<axis>`, and guesses that the tensor is a large one."""
+    """Names each run-time extent `dim<axis>`, and guesses that the tensor is a large one.
+
+    The guesses are odd, since a plan may not count on run-time rows being aligned.
+    """
     missing = sum(extent is None for extent in shape)
     known = prod(extent or 1 for extent in shape)
     log2 = (_TYPICAL_ELEMENTS // known).bit_length() // max(missing, 1)
     return tuple(
-        unknown(f"dim{axis}", 2 ** max(log2, 1)) if extent is None else extent
+        unknown(f"dim{axis}", 2 ** max(log2, 1) + 1) if extent is None else extent
         for axis, extent in enumerate(shape)
     )

@@ -161,7 +161,7 @@ def _record(cls: type[_T], values: Mapping[str, object], prefix: str) -> _T:
         if type(value) is int:
             zero_is_fine = known[key].default is not MISSING or "gap" in key
             low = 0 if zero_is_fine and key not in _POWERS_OF_TWO else 1
-            high = _MAX_VALUES.get(key, 2**62)
+            high = _MAX_VALUES.get(key) or 2**62
             if not low <= value <= high:
                 raise _KeyError(prefix + key, f"must be {low} to {high}, got {value}")
             if key in _POWERS_OF_TWO and value.bit_count() != 1:

@@ -1,0 +1,73 @@
+"""Where an op came from, for diagnostics and for printing its `loc(...)` back."""
+
+from bisect import bisect_right
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import FileLineColLoc
+from xdsl.ir import Operation
+from xdsl.printer import Printer
+
+from ..errors import Diagnostic, Position
+from .literals import Opaque
+
+
+@dataclass(eq=False)
+class Source:
+    """The text of one input."""
+
+    name: str
+    text: str = field(repr=False)
+    first_line: int = 1
+    _line_starts: list[int] = field(default_factory=lambda: [0], repr=False)
+
+    def position(self, offset: int) -> Position:
+        starts = self._line_starts
+        while newline := self.text.find("\n", starts[-1], offset) + 1:
+            starts.append(newline)
+        line = bisect_right(starts, offset) - 1
+        return Position(self.name, self.first_line + line, offset - starts[line] + 1)
+
+
+class Origin(NamedTuple):
+    source: Source
+    offset: int
+    written: str | None = None
+    """The `loc(...)` that the input gave, if any."""
+
+
+class SourceLoc(Opaque[Origin]):
+    name = "tilefwk.source_loc"
+
+    def print_builtin(self, printer: Printer) -> None:
+        if self.data.written is not None:
+            printer.print_string(self.data.written, indent=0)
+            return
+        file, line, column = self.data.source.position(self.data.offset)
+        printer.print_string("loc(")
+        printer.print_bytes_literal(file.encode(errors="surrogateescape"))
+        printer.print_string(f":{line}:{column})")
+
+
+def position_of(op: Operation | None) -> Position | None:
+    """Where `op`, or else the nearest op around it, was written."""
+    while op is not None:
+        location: object = op.location
+        if isinstance(location, SourceLoc):
+            return location.data.source.position(location.data.offset)
+        if isinstance(location, FileLineColLoc):
+            return Position(location.filename.data, location.line.data, location.column.data)
+        op = op.parent_op()
+    return None
+
+
+@contextmanager
+def located(op: Operation) -> Generator[None]:
+    """Gives the position of `op` to a diagnostic that has none."""
+    try:
+        yield
+    except Diagnostic as diagnostic:
+        diagnostic.position = diagnostic.position or position_of(op)
+        raise

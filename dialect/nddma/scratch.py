@@ -1,0 +1,149 @@
+"""The ops that manage a core's scratch buffers and its cache."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+from xdsl.dialects.builtin import MemRefType, StringAttr
+from xdsl.ir import Attribute, SSAValue
+from xdsl.irdl import (
+    AtLeast,
+    IRDLOperation,
+    RangeOf,
+    VarConstraint,
+    base,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    result_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from ...errors import Error
+from ...layout.size import round_up
+from ..checks import check_movable, verifying
+from ..types import element_of, is_memref, shape_of, strides_of
+from .control import LaunchOp, launch_around
+
+SCRATCH = StringAttr("ub")
+"""The memory space of scratch buffers."""
+
+
+def is_scratch(type: Attribute) -> bool:
+    return is_memref(type) and type.memory_space == SCRATCH
+
+
+def scratch_layout(of: SSAValue | Attribute) -> tuple[list[int], list[int], int]:
+    """The shape, strides and offset of a scratch buffer, which are all static."""
+    type = of.type if isinstance(of, SSAValue) else of
+    strides, offset = strides_of(type)
+    numbers = [n for n in (*shape_of(type), *strides, offset) if n is not None and n >= 0]
+    if not is_scratch(type) or len(numbers) != 2 * len(strides) + 1:
+        raise Error(
+            f'a scratch buffer must be a static memref in space "ub" with no negative stride, '
+            f"got {type}"
+        )
+    return numbers[: len(strides)], numbers[len(strides) : -1], numbers[-1]
+
+
+@irdl_op_definition
+class AllocOp(IRDLOperation):
+    """Takes the next whole blocks of the core's scratch, until the launch ends."""
+
+    name = "nddma.alloc"
+    result = result_def(MemRefType)
+    assembly_format = "attr-dict `:` type($result)"
+
+    def __init__(self, type: Attribute) -> None:
+        super().__init__(result_types=[type])
+
+    @property
+    def size_bytes(self) -> int:
+        shape, strides, offset = scratch_layout(self.result)
+        last = sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+        span = 0 if 0 in shape else (offset + last + 1) * element_of(self.result).width
+        return round_up(span, launch_around(self).target.block_bytes)
+
+    def verify_(self) -> None:
+        with verifying():
+            check_movable(self.result.type)
+            scratch_layout(self.result)
+            if not isinstance(self.parent_op(), LaunchOp):
+                raise Error("must lie directly inside an nddma.launch")
+
+
+@irdl_op_definition
+class RotateOp(IRDLOperation):
+    """Gives its buffers in turn, one each time a core runs it, with undefined contents."""
+
+    name = "nddma.rotate"
+    T: ClassVar = VarConstraint("T", base(MemRefType))
+    buffers = var_operand_def(RangeOf(T).of_length(AtLeast(1)))
+    result = result_def(T)
+    assembly_format = "$buffers attr-dict `:` type($result)"
+
+    def __init__(self, buffers: Sequence[SSAValue]) -> None:
+        super().__init__(operands=[buffers], result_types=[buffers[0].type])
+
+    def verify_(self) -> None:
+        with verifying():
+            launch_around(self)
+            if not all(isinstance(buffer.owner, AllocOp) for buffer in self.buffers):
+                raise Error("each buffer must come from an nddma.alloc")
+
+
+def check_buffer(buffer: SSAValue) -> None:
+    scratch_layout(buffer)
+    if not isinstance(buffer.owner, AllocOp | RotateOp):
+        raise Error("the scratch buffer must come from an nddma.alloc or an nddma.rotate")
+
+
+@irdl_op_definition
+class WaitOp(IRDLOperation):
+    """Completes the core's `async` loads into a buffer, or its `async` stores from it."""
+
+    name = "nddma.wait"
+    buffer = operand_def(MemRefType)
+    direction = prop_def(StringAttr)
+
+    def __init__(self, direction: str, buffer: SSAValue) -> None:
+        super().__init__(operands=[buffer], properties={"direction": StringAttr(direction)})
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        direction = parser.parse_optional_keyword("load") or parser.parse_optional_keyword("store")
+        if direction is None:
+            parser.raise_error("expected 'load' or 'store'")
+        buffer = parser.parse_unresolved_operand()
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        op = cls(direction, parser.resolve_operand(buffer, parser.parse_type()))
+        op.attributes |= attributes
+        return op
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {self.direction.data} ")
+        printer.print_operand(self.buffer)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_attribute(self.buffer.type)
+
+    def verify_(self) -> None:
+        with verifying():
+            launch_around(self)
+            check_buffer(self.buffer)
+            if self.direction.data not in ("load", "store"):
+                raise Error(f"direction must be load or store, got {self.direction}")
+
+
+@irdl_op_definition
+class InvalidateOp(IRDLOperation):
+    """Empties the core's load cache, which is not coherent with stores."""
+
+    name = "nddma.invalidate"
+    assembly_format = "attr-dict"
+
+    def verify_(self) -> None:
+        with verifying():
+            launch_around(self)
