@@ -1,0 +1,74 @@
+"""Tensor ops to copies between memrefs."""
+
+from xdsl.dialects import bufferization, memref
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from ..dialect.builder import OpBuilder
+from ..dialect.folds import replace
+from ..dialect.foreign import defining_op, kept_axes, known, window_of
+from ..dialect.ops import AnyPermuteOp, CopyOp, TransposeOp
+from ..dialect.types import encoding_of, memref_like, shape_of, strides_of
+from ..errors import Error
+from ..layout import permutation
+
+
+class BufferizePermute(RewritePattern):
+    """`permute(x, p)` -> `copy(buffer of x, p, new buffer)`."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: AnyPermuteOp, rewriter: PatternRewriter, /) -> None:
+        build = OpBuilder(op, rewriter)
+        source = buffer_of(build, op.source)
+        dest = build.alloc(source, permutation.apply(op.axes, build.dims(source)), "out")
+        build.insert(CopyOp(source, dest, op.axes))
+        result = bufferization.ToTensorOp(dest, restrict=True, writable=True)
+        replace(op, [build.result(result)], rewriter)
+
+
+class RefuseRunTimePerm(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: TransposeOp, rewriter: PatternRewriter, /) -> None:
+        raise Error(
+            "cannot lower a transpose whose perm is not a constant: "
+            "the plan depends on the perm, so it must be known at compile time"
+        )
+
+
+def buffer_of(build: OpBuilder, tensor: SSAValue) -> SSAValue:
+    """A memref to read `tensor` through. A slice is a view of its parent, not a copy."""
+    slices: list[Operation] = []
+    while (op := defining_op(tensor, "tensor.extract_slice")) and not encoding_of(op.operands[0]):
+        slices.append(op)
+        tensor = op.operands[0]
+    to_buffer = bufferization.ToBufferOp.build(
+        operands=[tensor],
+        result_types=[memref_like(tensor, shape_of(tensor))],
+        properties={"read_only": UnitAttr()},
+    )
+    buffer = build.result(to_buffer, "in")
+    for op in reversed(slices):
+        buffer = _subview(build, buffer, op)
+    return buffer
+
+
+def _subview(build: OpBuilder, parent: SSAValue, slice_op: Operation) -> SSAValue:
+    offsets, sizes, steps = window_of(slice_op)
+    parent_strides, start = strides_of(parent)
+    if not len(offsets) == len(sizes) == len(steps) == len(parent_strides):
+        raise Error(f"a slice of {parent.type} needs {len(parent_strides)} of each index")
+    for offset, stride in zip(known(offsets), parent_strides, strict=True):
+        skipped = _times(offset, stride)
+        start = None if start is None or skipped is None else start + skipped
+    strides = list(map(_times, known(steps), parent_strides))
+    shape = shape_of(slice_op.results[0])
+    kept = [strides[axis] for axis in kept_axes(sizes, shape)]
+    type = memref_like(parent, shape, kept, start)
+    return build.result(memref.SubviewOp.get(parent, offsets, sizes, steps, type), "valid")
+
+
+def _times(a: int | None, b: int | None) -> int | None:
+    if a == 0 or b == 0:
+        return 0
+    return None if a is None or b is None else a * b

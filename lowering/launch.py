@@ -1,0 +1,70 @@
+"""A plan as a synchronous launch: for each tile, load it, then store it."""
+
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+
+from xdsl.ir import SSAValue
+
+from ..dialect import nddma
+from ..dialect.builder import OpBuilder
+from ..dialect.foreign import Index
+from ..dialect.nddma.transfers import Window
+from ..dialect.types import memref_like
+from ..planner.plan import Plan
+
+
+def build_launch(
+    build: OpBuilder, plan: Plan, extents: Sequence[Index], source: SSAValue, dest: SSAValue
+) -> nddma.LaunchOp:
+    """`source` and `dest` are views with the plan's axes."""
+    target = plan.problem.target
+    launch = build.insert(nddma.LaunchOp(target, plan.cores))
+    with build.inside(launch.body.block):
+        type = memref_like(source, plan.tile, plan.scratch_strides, space=nddma.SCRATCH)
+        buffer = build.result(nddma.AllocOp(type), "ub")
+        if target.load.cached:
+            # Any source may be what an earlier launch wrote, even one in another function.
+            build.insert(nddma.InvalidateOp())
+        tiles = build.insert(nddma.TilesOp(extents, plan.tile))
+        corner, sizes = _boxes_of(tiles, plan.shape, "i", "n")
+        with build.inside(tiles.body.block):
+            with _parts(build, plan, sizes, plan.load_box) as (offsets, part):
+                memory = Window(source, list(map(build.add, corner, offsets)))
+                build.insert(nddma.LoadOp(memory, Window(buffer, offsets), part))
+            with _parts(build, plan, sizes, plan.store_box) as (offsets, part):
+                memory = Window(dest, list(map(build.add, corner, offsets)))
+                build.insert(nddma.StoreOp(Window(buffer, offsets), memory, part))
+    return launch
+
+
+def _boxes_of(
+    grid: nddma.GridOp, extents: Sequence[int | None], offset_name: str, size_name: str
+) -> tuple[list[Index], list[Index]]:
+    """A box's offsets and sizes, as numbers wherever all boxes agree."""
+    offsets: list[Index] = []
+    sizes: list[Index] = []
+    for axis, (extent, step) in enumerate(zip(extents, grid.box, strict=True)):
+        offset, size = grid.offsets[axis], grid.sizes[axis]
+        offset.name_hint, size.name_hint = f"{offset_name}{axis}", f"{size_name}{axis}"
+        offsets.append(0 if extent == step else offset)
+        sizes.append(step if step == 1 or (extent is not None and extent % step == 0) else size)
+    return offsets, sizes
+
+
+@contextmanager
+def _parts(
+    build: OpBuilder, plan: Plan, sizes: Sequence[Index], box: Sequence[int]
+) -> Generator[tuple[list[Index], list[Index]]]:
+    """Loops over the parts of a tile that each fit one transfer."""
+    offsets: list[Index] = [0] * len(sizes)
+    part = list(sizes)
+    cut = [axis for axis, size in enumerate(box) if size < plan.tile[axis]]
+    if not cut:
+        yield offsets, part
+        return
+    split = build.insert(nddma.SplitOp([sizes[a] for a in cut], [box[a] for a in cut]))
+    extents = [size if isinstance(size := sizes[axis], int) else None for axis in cut]
+    for axis, offset, size in zip(cut, *_boxes_of(split, extents, "j", "m"), strict=True):
+        offsets[axis], part[axis] = offset, size
+    with build.inside(split.body.block):
+        yield offsets, part

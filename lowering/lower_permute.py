@@ -1,0 +1,36 @@
+"""`--lower-permute`."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ..dialect.folds import FOLDS
+from ..planner.plan import check_pins
+from ..planner.target import DEFAULT_TARGET, load_target
+from ..transforms.driver import apply_patterns
+from ..transforms.import_permutes import import_permutes
+from .bufferize import BufferizePermute, RefuseRunTimePerm
+from .copy_to_nddma import LowerCopy, StageOverlappingCopy
+
+
+@dataclass(frozen=True)
+class LowerPermute(ModulePass):
+    """Lower every permute to tiled, multi-core nddma transfers."""
+
+    name = "lower-permute"
+
+    target: str = DEFAULT_TARGET
+    """A built-in target's name, or the path of a target file."""
+    cores: int | None = None
+    tile: tuple[int, ...] | None = None
+    """In the input's axis order."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target = load_target(self.target)
+        check_pins(target, self.cores, self.tile)
+        import_permutes(op)
+        apply_patterns(op, *FOLDS, repeat=True)
+        apply_patterns(op, RefuseRunTimePerm(), BufferizePermute(), StageOverlappingCopy())
+        apply_patterns(op, LowerCopy(target, self.cores, self.tile))
