@@ -1,0 +1,184 @@
+"""`tilefwk-run --check`: each permute of a module, alone, against NumPy.
+
+The op is copied into a function of its own, so the rest of the model need not be runnable.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
+from xdsl.passes import ModulePass
+
+from ..dialect import nddma
+from ..dialect.foreign import Index, defining_op, kept_axes, name_of, window_of
+from ..dialect.location import located
+from ..dialect.ops import AnyCopyOp, AnyPermuteOp
+from ..dialect.types import element_of, shape_of
+from ..errors import Error
+from ..layout import permutation
+from ..lowering.bufferize import RefuseRunTimePerm
+from ..transforms.driver import apply_patterns
+from ..transforms.import_permutes import import_permutes
+from .machine import Machine
+from .memory import Array, MemRef
+from .semantics.memrefs import allocate
+
+MAX_CHECKED_BYTES = 2**32
+_TRIAL_EXTENTS = ((1,), (2, 3, 5), (67, 33, 130, 17), (1031, 259, 7, 513), (0, 4))
+"""Each trial deals one row out to the run-time extents."""
+_TRIAL_ELEMENTS = 2**22
+
+
+@dataclass
+class Report:
+    permutes: int = 0
+    runs: int = 0
+
+
+def check(module: ModuleOp, lowering: ModulePass) -> Report:
+    """Raises at the first permute that is wrong. Changes `module`."""
+    import_permutes(module)
+    apply_patterns(module, RefuseRunTimePerm())
+    report = Report()
+    runs_of: dict[object, int] = {}
+    for op in module.walk():
+        if isinstance(op, AnyPermuteOp | AnyCopyOp):
+            with located(op):
+                is_plain = isinstance(op, AnyPermuteOp) and not _slice_under(op)
+                key = (op.source.type, op.result_types, op.axes) if is_plain else op
+                if key not in runs_of:
+                    runs_of[key] = _check_op(op, lowering)
+            report.permutes += 1
+            report.runs += runs_of[key]
+        elif isinstance(op, nddma.LaunchOp) and not isinstance(op.parent_op(), nddma.ImplementOp):
+            with located(op):
+                raise Error("cannot check a launch with no nddma.implement to say what it is for")
+    return report
+
+
+def _slice_under(op: Operation) -> Operation | None:
+    return defining_op(op.operands[0], "tensor.extract_slice")
+
+
+def _isolate(ops: Sequence[Operation]) -> tuple[func.FuncOp, list[SSAValue]]:
+    """A function that runs `ops` alone, and the outer values that its arguments stand for."""
+    inner = {value for op in ops for nested in op.walk() for value in _defined_by(nested)}
+    used = [value for op in ops for nested in op.walk() for value in nested.operands]
+    outer = list(dict.fromkeys(value for value in used if value not in inner))
+    constants = [v for v in outer if ops[-1].regions and defining_op(v, "arith.constant")]
+    inputs = [value for value in outer if value not in constants]
+    block = Block(arg_types=[value.type for value in inputs])
+    mapping: dict[SSAValue, SSAValue] = dict(zip(inputs, block.args, strict=True))
+    for op in (*(value.op for value in constants if isinstance(value, OpResult)), *ops):
+        block.add_op(op.clone(mapping))
+    block.add_op(func.ReturnOp(*(mapping[result] for result in ops[-1].results)))
+    return func.FuncOp("main", (block.arg_types, ops[-1].result_types), Region(block)), inputs
+
+
+def _defined_by(op: Operation) -> list[SSAValue]:
+    return [*op.results, *(a for r in op.regions for block in r.blocks for a in block.args)]
+
+
+def _check_op(op: AnyPermuteOp | AnyCopyOp, lowering: ModulePass) -> int:
+    slice_op = _slice_under(op)
+    function, inputs = _isolate([slice_op, op] if slice_op else [op])
+    module = ModuleOp([function])
+    lowering.apply(Context(), module)
+    random, runs = np.random.default_rng(0), 0
+    for shape in _trial_shapes(op):
+        given: dict[SSAValue, Any] = {}
+        if slice_op:
+            source = _slice_inputs(slice_op, shape, given, random)
+        else:
+            source = given[op.source] = _random_bits(op.source, shape, random)
+        expected = source.transpose(op.axes)
+        if isinstance(op, AnyCopyOp):
+            given[op.source] = _memref(op.source, source)
+            expected = given[op.source].read().transpose(op.axes).copy()
+            if op.dest is not op.source:
+                given[op.dest] = _memref(op.dest, _random_bits(op.dest, expected.shape, random))
+        if missing := [value for value in inputs if value not in given]:
+            raise Error(f"cannot check this alone: it uses a {missing[0].type} from outside")
+        results = Machine(module).call(function, [given[value] for value in inputs])
+        _compare(op, given[op.dest].read() if isinstance(op, AnyCopyOp) else results[0], expected)
+        runs += 1
+    return runs
+
+
+def _trial_shapes(op: AnyPermuteOp | AnyCopyOp) -> Iterator[list[int]]:
+    declared = list(shape_of(op.source))
+    if isinstance(op, AnyCopyOp):
+        from_dest = permutation.apply(permutation.inverse(op.axes), shape_of(op.dest))
+        declared = [b if a is None else a for a, b in zip(declared, from_dest, strict=True)]
+    dynamic = [axis for axis, extent in enumerate(declared) if extent is None]
+    for extents in _TRIAL_EXTENTS if dynamic else _TRIAL_EXTENTS[:1]:
+        shape = [1 if extent is None else extent for extent in declared]
+        for turn, axis in enumerate(dynamic):
+            room = max(_TRIAL_ELEMENTS // max(prod(shape), 1), 1 + (turn == 0))
+            is_square = isinstance(op, AnyCopyOp) and op.dest is op.source
+            shape[axis] = (
+                min(extents[0], 3) if is_square else min(extents[turn % len(extents)], room)
+            )
+        yield shape
+
+
+def _random_bits(like: SSAValue, shape: Sequence[int], random: np.random.Generator) -> Array:
+    element = element_of(like)
+    if (size := prod(shape) * element.width) > MAX_CHECKED_BYTES:
+        raise Error(f"cannot check {size} bytes: the limit for a check is 4 GiB")
+    words = random.bit_generator.random_raw(-(-size // 8))
+    bits = words.view(np.uint8)[:size].view(element.bits).reshape(shape)
+    return bits & 1 if element.name == "i1" else bits
+
+
+def _memref(like: SSAValue, contents: Array) -> MemRef:
+    memref = allocate(like, contents.shape)
+    memref.read()[...] = contents
+    return memref
+
+
+def _slice_inputs(
+    op: Operation, shape: Sequence[int], given: dict[SSAValue, Any], random: np.random.Generator
+) -> Array:
+    """Picks a parent and indices for a slice of about `shape`, and returns that slice."""
+    parent, (offsets, sizes, steps) = op.operands[0], window_of(op)
+    kept, limits = kept_axes(sizes, shape_of(op.results[0])), shape_of(parent)
+
+    def pick(index: Index, wish: int) -> int:
+        if not isinstance(index, int):
+            given[index] = min(given.get(index, wish), wish)
+        return index if isinstance(index, int) else given[index]
+
+    window: list[slice] = []
+    for _ in range(2):  # A value that two axes share is final only after both have had a say.
+        window.clear()
+        for axis, limit in enumerate(limits):
+            step, wish = pick(steps[axis], 1), shape[kept.index(axis)] if axis in kept else 1
+            needed = (max(wish, 1) - 1) * step + 1
+            start = pick(offsets[axis], int(limit is None or needed < limit))
+            size = pick(
+                sizes[axis], wish if limit is None else min(wish, -(-(limit - start) // step))
+            )
+            window.append(slice(start, start + size * step, step))
+    extents = [part.stop + 1 if n is None else n for part, n in zip(window, limits, strict=True)]
+    given[parent] = _random_bits(parent, extents, random)
+    part = given[parent][(*window, ...)]
+    return part.reshape([part.shape[axis] for axis in kept])
+
+
+def _compare(op: Operation, found: Array, expected: Array) -> None:
+    prefix = f"'{name_of(op)}' op is wrong:"
+    if found.shape != expected.shape:
+        raise Error(f"{prefix} it gives shape {list(found.shape)}, not {list(expected.shape)}")
+    if (differs := found != expected).any():
+        index = np.unravel_index(int(differs.argmax()), differs.shape)
+        raise Error(
+            f"{prefix} at {list(map(int, index))} of shape {list(found.shape)} it gives bytes "
+            f"{found[index].tobytes().hex()}, and NumPy {expected[index].tobytes().hex()}"
+        )
