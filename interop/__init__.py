@@ -1,0 +1,1 @@
+"""Other people's IR: reading and writing it with nothing lost."""

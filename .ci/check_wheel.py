@@ -1,0 +1,13 @@
+"""Fails if the installed package lacks a file, as it will if pyproject.toml omits a folder."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import tilefwk
+
+checkout, installed = Path(sys.argv[1]), Path(tilefwk.__file__).parent
+folders = [path.parent.name for path in checkout.glob("*/__init__.py")]
+tracked = subprocess.check_output(["git", "ls-files", *folders], cwd=checkout, text=True).split()
+if absent := [name for name in tracked if not (installed / name).exists()]:
+    sys.exit(f"not in the wheel: {', '.join(absent)}")

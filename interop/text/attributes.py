@@ -1,0 +1,138 @@
+"""Attributes, types and locations, kept as text wherever xDSL would change them."""
+
+import re
+from collections.abc import Generator
+from contextlib import contextmanager
+from typing import Any, cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import AnyFloat, LocationAttr, f64
+from xdsl.ir import Attribute, TypeAttribute
+from xdsl.parser import Parser, ParserState
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Input
+from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
+
+from ...dialect.literals import Literal, Resource, Verbatim, VerbatimType, Written
+from ...dialect.location import Origin, Source, SourceLoc
+from .lexer import Lexer
+
+MAX_NESTING = 64
+"""Of regions, attributes and types together."""
+
+_FLOAT_ARRAY = re.compile(r"array\s*<\s*(?:b|t)?f\d")
+_FLOAT_TYPE = re.compile(r"(?:b|t)?f\d\w*")
+_NUMBERS = (Kind.INTEGER_LIT, Kind.FLOAT_LIT)
+
+
+class AttributeParser(Parser):
+    def __init__(self, context: Context, source: Source) -> None:
+        super().__init__(context, "")
+        self.source = source
+        self.scanner = Lexer(Input(source.text, source.name))
+        self._parser_state = ParserState(self.scanner)
+        self.resources: dict[str, Resource] = {}
+        self._depth = 0
+
+    @contextmanager
+    def nested(self) -> Generator[None]:
+        if self._depth == MAX_NESTING:
+            self.raise_error(f"this is nested deeper than the limit of {MAX_NESTING}")
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def skip_groups(self, *openers: str) -> int:
+        """Skips a token and the bracketed groups after it, and returns where they end."""
+        end = self._consume_token().span.end
+        for opener in openers:
+            if not self.source.text.startswith(opener, self.pos):
+                self.raise_error(f"expected '{opener}'")
+            end = self.scanner.group_end(self.pos)
+            self._resume_from(end)
+        return end
+
+    def take(self, *openers: str) -> str:
+        start = self.pos
+        return self.source.text[start : self.skip_groups(*openers)]
+
+    def parse_optional_type(self) -> TypeAttribute | None:
+        with self.nested():
+            is_extended = self._current_token.kind is Kind.EXCLAMATION_IDENT
+            if is_extended and (text := self._take_foreign_symbol()) is not None:
+                return VerbatimType(text)
+            return super().parse_optional_type()
+
+    def parse_optional_attribute(self) -> Attribute | None:
+        with self.nested():
+            kind = self._current_token.kind
+            if kind is Kind.HASH_IDENT and (text := self._take_foreign_symbol()) is not None:
+                return Verbatim(text)
+            if kind is Kind.BARE_IDENT and (literal := self._parse_optional_literal()):
+                return literal
+            return super().parse_optional_attribute()
+
+    def _take_foreign_symbol(self) -> str | None:
+        """The text of `#dialect.name<...>` or its like, unless it is an alias or one we read."""
+        token = self._current_token
+        has_body = self.source.text.startswith("<", token.span.end)
+        if not has_body and "." not in token.text:
+            return None
+        if token.text == "#arith.overflow":
+            return None
+        if token.text[1:].partition(".")[0] in ("tilefwk", "nddma"):
+            name = token.text[1:]
+            loaded = (*self.ctx.loaded_attrs, *self.ctx.loaded_types)
+            if not any(definition.name == name for definition in loaded):
+                self.raise_error(f"'{token.text}' is not an attribute or type of tilefwk")
+            return None
+        return self.take("<") if has_body else self.take()
+
+    def _parse_optional_literal(self) -> Attribute | None:
+        keyword = self._current_token.text
+        if keyword in ("dense", "sparse"):
+            return self.parse_dense_int_or_fp_elements_attr(None)
+        if keyword == "dense_resource":
+            name = self.take("<").partition("<")[2][:-1].strip()
+            resource = self.resources.setdefault(name, Resource(name))
+            return Literal(Written(resource, self._parse_attribute_type()))
+        if keyword == "distinct":
+            return Verbatim(self.take("[", "<"))
+        if keyword == "array" and _FLOAT_ARRAY.match(self.source.text, self.pos):
+            return Verbatim(self.take("<"))
+        return None
+
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
+        if type is None:
+            return Literal(Written(self.take("<"), self._parse_attribute_type()))
+        start, end = self.pos, self.scanner.group_end(self.pos)
+        self._resume_from(end)
+        return Literal(Written(f"dense{self.source.text[start:end]}", type))
+
+    def parse_optional_builtin_int_or_float_attr(self) -> Any:
+        start = self.pos
+        if self._current_token.kind in (Kind.MINUS, *_NUMBERS):
+            sign = "-" if self.parse_optional_punctuation("-") else ""
+            number = self._consume_token()
+            type: Attribute | None = f64 if number.kind is Kind.FLOAT_LIT else None
+            if self.parse_optional_punctuation(":") and number.kind in _NUMBERS:
+                is_float = _FLOAT_TYPE.fullmatch(self._current_token.text)
+                type = self.parse_type() if is_float else None
+            if isinstance(type, AnyFloat):
+                return Literal(Written(sign + number.text, type))
+            self._resume_from(start)
+        return super().parse_optional_builtin_int_or_float_attr()
+
+    def parse_optional_location(self) -> LocationAttr | None:
+        token = self._current_token
+        if token.kind is not Kind.BARE_IDENT or token.text != "loc":
+            return None
+        return self.location(self.pos, self.take("("))
+
+    def location(self, offset: int, written: str | None = None) -> LocationAttr:
+        return cast(LocationAttr, SourceLoc(Origin(self.source, offset, written)))
+
+    def offset_of(self, error: Exception) -> int:
+        return error.span.start if isinstance(error, ParseError) else self.pos

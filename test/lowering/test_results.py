@@ -1,0 +1,212 @@
+"""Lowered IR gives NumPy's bits, under the sanitizer."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tilefwk
+from support import (
+    ROOT,
+    TYPE_OF_WIDTH,
+    assert_permutes,
+    assert_same_bits,
+    parsed,
+    permute_ir,
+    permutes,
+    random_array,
+    tiny_targets,
+    tool,
+    vendor_cases,
+)
+from tilefwk.dialect import nddma
+from tilefwk.layout.elements import ELEMENTS
+from tilefwk.runtime import sanitizer
+from tilefwk.transforms.tile_permute import TilePermute
+
+widths = st.sampled_from(list(TYPE_OF_WIDTH.values()))
+
+
+@settings(max_examples=300)
+@given(permutes(), widths, tiny_targets())
+def test_any_permute_on_any_tiny_target(target_file, case, element, target):
+    lowered = tilefwk.lower(permute_ir(*case, element), target_file(target))
+    assert_permutes(lowered, *case, element)
+
+
+@given(permutes(), widths, st.data())
+def test_dynamic_shapes_lower_once_and_run_at_any_size(case, element, data):
+    shape, perm = case
+    declared = [data.draw(st.sampled_from([extent, None])) for extent in shape]
+    tile = data.draw(st.none() | st.tuples(*(st.integers(1, 4) for _ in shape)))
+    lowered = tilefwk.lower(permute_ir(declared, perm, element), cores=3, tile=tile)
+    for scale in (0, 1, 2):
+        sizes = [
+            n if known else (n * scale + 1) // 2 for n, known in zip(shape, declared, strict=True)
+        ]
+        assert_permutes(lowered, sizes, perm, element)
+
+
+@settings(max_examples=50)
+@given(permutes(max_rank=4, max_elements=300), st.data())
+def test_tiling_then_lowering(case, data):
+    shape, perm = case
+    declared = [data.draw(st.sampled_from([extent, None])) for extent in shape]
+    module = parsed(permute_ir(declared, perm))
+    TilePermute(tuple(data.draw(st.integers(2, 9)) for _ in shape)).apply(None, module)
+    assert_permutes(module, shape, perm)
+    assert_permutes(tilefwk.lower(module, cores=2), shape, perm)
+
+
+@pytest.mark.parametrize("element", ELEMENTS)
+def test_every_element_type(element):
+    assert_permutes(
+        tilefwk.lower(permute_ir([5, 7, 3], [1, 2, 0], element)), [5, 7, 3], [1, 2, 0], element
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "perm", "element"),
+    [
+        ([1, 2, 3, 4], [0, 2, 3, 1], "f32"),
+        ([3, 3, 3], [1, 2, 0], "f32"),
+        ([4, 5, 1], [2, 0, 1], "f32"),
+        ([1, 1, 1, 1], [0, 2, 3, 1], "f32"),
+        ([2, 0, 3], [2, 0, 1], "f32"),
+        ([], [], "f32"),
+        ([2] * 18, np.random.default_rng(0).permutation(18).tolist(), "i8"),
+        ([2, 1] * 16, list(reversed(range(32))), "i8"),
+        ([7905, 263], [1, 0], "f32"),
+        ([1666, 186, 41], [2, 1, 0], "i8"),
+        ([300, 2, 2, 3, 300], [4, 3, 2, 1, 0], "f32"),
+    ],
+)
+def test_inputs_that_broke_other_compilers(shape, perm, element):
+    assert_permutes(tilefwk.lower(permute_ir(shape, perm, element)), shape, perm, element)
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_the_vendors_cases(part):
+    for case in vendor_cases("permutes")[part::4]:
+        shape, perm = case["shape"], case["perm"]
+        element = "!tilefwk.hif8" if case["dtype"] == "hif8" else case["dtype"]
+        lowered = tilefwk.lower(permute_ir(shape, perm, element))
+        if np.prod(shape, dtype=object) * ELEMENTS[element].width <= 2**30:
+            assert_permutes(lowered, shape, perm, element)
+            continue
+        plan = tilefwk.plan(shape, perm, element)
+        assert plan.scratch_bytes <= 253952
+        assert sum(int(np.prod(sizes)) for *_, sizes in plan.tiles()) == np.prod(
+            shape, dtype=object
+        )
+
+
+def test_the_plan_lists_the_very_tiles_that_the_ir_moves(monkeypatch):
+    moved, write = [], sanitizer.Ledger.write
+
+    def record(self, box, start, core):
+        moved.append((core, tuple(start), box.shape))
+        write(self, box, start, core)
+
+    monkeypatch.setattr(sanitizer.Ledger, "write", record)
+    shape, perm = [37, 301, 1, 509], [3, 1, 2, 0]
+    assert_permutes(tilefwk.lower(permute_ir(shape, perm)), shape, perm)
+    assert moved == list(tilefwk.plan(shape, perm, "f32").tiles())
+
+
+def test_24_axes_lower_to_a_few_ops():
+    perm = np.random.default_rng(0).permutation(24).tolist()
+    assert tilefwk.lower(permute_ir([2] * 24, perm)).count("\n") < 70
+
+
+def test_ir_size_does_not_grow_with_the_tensor():
+    small, huge = (tilefwk.lower(permute_ir([n, n + 1], [1, 0])) for n in (4000, 4000_000))
+    assert small.count("\n") == huge.count("\n")
+
+
+def test_4096_rows_are_split_not_truncated():
+    lowered = tilefwk.lower(permute_ir([9, 4096], [1, 0], "i8"), tile=[8, 4096])
+    assert "nddma.split [4096] by [4095]" in lowered
+    assert_permutes(lowered, [9, 4096], [1, 0], "i8")
+
+
+def copy_ir(source, dest, perm=""):
+    return f"""func.func @f(%a: {source}, %b: {dest}) {{
+      tilefwk.copy %a {perm} to %b : {source}, {dest}
+      return
+    }}"""
+
+
+def test_a_stride_past_its_field_is_split_unless_its_count_is_one():
+    def splits(rows):
+        source = f"memref<{rows}x8xi8, strided<[{2**40}, 1]>>"
+        lowered = tilefwk.lower(parsed(copy_ir(source, f"memref<{rows}x8xi8>")), tile=[rows, 8])
+        return [op.box for op in lowered.walk() if isinstance(op, nddma.SplitOp)]
+
+    assert (splits(1), splits(2)) == ([], [(1,)])
+
+
+def test_a_run_time_size_that_no_transfer_can_serve_traps(target_file):
+    text = (ROOT / "planner" / "targets" / "ascend950.toml").read_text()
+    narrow = text.replace("max_global_stride = 1099511627775", "max_global_stride = 99")
+    lowered = tilefwk.lower(permute_ir([None, None], [1, 0]), target_file(narrow))
+    assert_permutes(lowered, [5, 99], [1, 0])
+    with pytest.raises(tilefwk.Error, match="is 100, over max_global_stride = 99"):
+        tilefwk.run(lowered, random_array([5, 100]))
+
+
+def test_columns_past_a_view_are_untouched():
+    view = "memref<32x466xi8, strided<[512, 1]>>"
+    lowered = tilefwk.lower(f"""func.func @f(%a: memref<32x466xi8>, %b: memref<32x512xi8>) {{
+      %part = memref.subview %b[0, 0] [32, 466] [1, 1] : memref<32x512xi8> to {view}
+      tilefwk.copy %a to %part : memref<32x466xi8>, {view}
+      return
+    }}""")
+    source, dest = random_array([32, 466], "i8"), random_array([32, 512], "i8", seed=1)
+    assert_same_bits(*tilefwk.run(lowered, source, dest), np.hstack([source, dest[:, 466:]]))
+
+
+def test_an_overlapping_copy_gives_the_out_of_place_result():
+    low, high = "memref<900xi32, strided<[1]>>", "memref<900xi32, strided<[1], offset: 100>>"
+    text = f"""func.func @f(%a: memref<1000xi32>) {{
+      %low = memref.subview %a[0] [900] [1] : memref<1000xi32> to {low}
+      %high = memref.subview %a[100] [900] [1] : memref<1000xi32> to {high}
+      tilefwk.copy %low to %high : {low}, {high}
+      return
+    }}"""
+    array = np.arange(1000, dtype=np.int32)
+    (result,) = tilefwk.run(tilefwk.lower(text, tile=[64]), array)
+    assert_same_bits(result, np.concatenate([array[:100], array[:900]]))
+
+
+def test_a_reshape_between_two_swaps_is_no_cancellation():
+    text = """func.func @f(%x: tensor<2x3xi32>) -> tensor<3x2xi32> {
+      %0 = tilefwk.permute %x [1, 0] : tensor<2x3xi32> -> tensor<3x2xi32>
+      %1 = "stablehlo.reshape"(%0) : (tensor<3x2xi32>) -> tensor<2x3xi32>
+      %2 = tilefwk.permute %1 [1, 0] : tensor<2x3xi32> -> tensor<3x2xi32>
+      return %2 : tensor<3x2xi32>
+    }"""
+    (result,) = tilefwk.run(tilefwk.lower(text), np.arange(6, dtype=np.int32).reshape(2, 3))
+    assert result.ravel().tolist() == [0, 4, 3, 2, 1, 5]
+
+
+def test_constants_keep_their_bits():
+    text = """func.func @f() -> tensor<2x2xbf16> {
+      %c = arith.constant dense<[[0x0001, 0x807F], [0x7F81, 0xFFC1]]> : tensor<2x2xbf16>
+      %0 = tilefwk.permute %c [1, 0] : tensor<2x2xbf16> -> tensor<2x2xbf16>
+      return %0 : tensor<2x2xbf16>
+    }"""
+    (result,) = tilefwk.run(tilefwk.lower(text))
+    assert result.view(np.uint16).tolist() == [[0x0001, 0x7F81], [0x807F, 0xFFC1]]
+
+
+def test_a_valid_shape_inside_a_static_buffer():
+    text = """func.func @f(%x: tensor<9x1x40xf16>, %m: index, %n: index) -> tensor<?x?xf16> {
+      %valid = tensor.extract_slice %x[1, 0, 3] [%m, 1, %n] [1, 1, 2]
+        : tensor<9x1x40xf16> to tensor<?x?xf16>
+      %0 = tilefwk.permute %valid [1, 0] : tensor<?x?xf16> -> tensor<?x?xf16>
+      return %0 : tensor<?x?xf16>
+    }"""
+    array = random_array([9, 1, 40], "f16")
+    assert_same_bits(*tilefwk.run(tilefwk.lower(text), array, 7, 13), array[1:8, 0, 3:29:2].T)
+    assert "all match NumPy" in tool("run", "--check", "-", stdin=text).stdout

@@ -1,0 +1,56 @@
+import pytest
+
+import tilefwk
+from support import ROOT
+from tilefwk.planner.engines import Loop
+from tilefwk.planner.target import load_target
+
+TEXT = (ROOT / "planner" / "targets" / "ascend950.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("cores = 64", "cores = 0", r":5:1: error: target key 'cores' must be 1 to"),
+        ("cores = 64", 'cores = "64"', "'cores' must be an integer"),
+        ("cores = 64", "", "'cores' is missing"),
+        ("max_rows", "max_rowz", "'store.max_rowz' is unknown"),
+        ('"nd"', '"fast"', "'load.kind' must be"),
+        ("block_bytes = 32", "block_bytes = 24", "'block_bytes' must be a power of two"),
+        ("format = 1", "format = 2", "'format' is 2"),
+        ("cores = 64", "cores 64", "cannot read the target file"),
+    ],
+)
+def test_a_wrong_file_names_the_key(target_file, old, new, message):
+    with pytest.raises(tilefwk.Error, match=message):
+        load_target(target_file(TEXT.replace(old, new, 1)))
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    path = tmp_path / "ma cible é.toml"
+    path.write_bytes(TEXT.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert load_target(path) == load_target("ascend950")
+
+
+# Each row gives loops, innermost first, in which `n` is at most the vendor's documented limit.
+@pytest.mark.parametrize(
+    ("side", "width", "limit", "loops"),
+    [
+        ("load", 1, 2**20 - 1, lambda n: [(n, 1, 1)]),
+        ("load", 1, 2**40 - 1, lambda n: [(2, n, 1)]),
+        ("load", 4, 2**20 - 1, lambda n: [(2, 1, n)]),
+        ("load", 8, 2**19 - 1, lambda n: [(2, 1, n)]),
+        ("load", 4, 5, lambda n: [(2, 3**k, 2**k) for k in range(n)]),
+        ("store", 1, 2**21 - 1, lambda n: [(n, 1, 1)]),
+        ("store", 1, 4095, lambda n: [(32, 1, 1), (n, 64, 32)]),
+        ("store", 1, 65535, lambda n: [(32, 1, 1), (2, 64, 32 + 32 * n)]),
+        ("store", 1, 2**40 - 1, lambda n: [(32, 1, 1), (2, 32 + n, 32)]),
+        ("store", 1, 2**21 - 1, lambda n: [(32, 1, 1), (2, 64, 32), (n, 128, 64)]),
+        ("store", 1, 2**16 - 1, lambda n: [(32, 1, 1), (2, 64, 32), (2, 128, 32 * n)]),
+        ("store", 1, 3, lambda n: [(32, 1, 1), *((2, 64 << k, 32 << k) for k in range(n))]),
+    ],
+)
+def test_ascend950_stops_at_each_documented_limit(side, width, limit, loops):
+    engine = getattr(load_target("ascend950"), side)
+    assert engine.broken_limit([Loop(*loop) for loop in loops(limit)], width, 32) is None
+    assert engine.broken_limit([Loop(*loop) for loop in loops(limit + 1)], width, 32)

@@ -1,0 +1,102 @@
+"""Each test breaks one thing in a right program."""
+
+import pytest
+
+import tilefwk
+from support import assert_same_bits, random_array, tool
+
+RIGHT = """
+!S = memref<20x30xf32>
+!D = memref<20x30xf32, strided<[1, 20]>>
+!U = memref<8x16xf32, strided<[1, 8]>, "ub">
+func.func @f(%s: !S, %out: memref<30x20xf32>) {
+  nddma.implement %s [1, 0] to %out : !S, memref<30x20xf32> {
+    %d = memref.reinterpret_cast %out to offset: [0], sizes: [20, 30], strides: [1, 20]
+      : memref<30x20xf32> to !D
+    nddma.launch cores 2 {
+      %buffer = nddma.alloc : !U
+      nddma.invalidate
+      nddma.tiles [20, 30] by [8, 16] {
+      ^bb0(%i: index, %j: index, %m: index, %n: index):
+        %ub = nddma.rotate %buffer : !U
+        nddma.wait store %ub : !U
+        nddma.load async %s[%i, %j] to %ub sizes [%m, %n] : !S, !U
+        nddma.wait load %ub : !U
+        nddma.store async %ub to %d[%i, %j] sizes [%m, %n] : !U, !D
+      }
+      nddma.wait store %buffer : !U
+    }
+  }
+  return
+}
+"""
+SOURCE = random_array([20, 30])
+STORE = "nddma.store async %ub to %d[%i, %j] sizes [%m, %n] : !U, !D"
+
+
+def test_the_right_program_passes():
+    assert_same_bits(*tilefwk.run(RIGHT, SOURCE), SOURCE.T)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "to %ub sizes [%m, %n]",
+            "to %ub sizes [%m, 16]",
+            r":16:9: error: 'nddma.load' op out of bounds: .*\(core 0, tile 1 at \[0, 16\]",
+        ),
+        ("by [8, 16]", "by [8, 17]", "out of bounds: indices 0 to 16 on axis 1"),
+        ("[1, 20]", "[1, 21]", "out of bounds: element 616 of an allocation of 600"),
+        ("to %ub sizes [%m, %n]", "to %ub sizes [%m, 2]", r"unwritten scratch at \[0, 2\]"),
+        (STORE, f"{STORE}\n{STORE}", r"element \[0, 0\] is written twice \(core 0, tile 0"),
+        ("tiles [20, 30]", "tiles [19, 30]", r"element \[0, 19\] is never written"),
+        ("nddma.tiles", "nddma.split", r"race: .* by core 0 \(core 1"),
+        (
+            "%buffer = ",
+            '%big = nddma.alloc : memref<63400xf32, "ub">\n%buffer = ',
+            "scratch overflow",
+        ),
+        ("[1, 8]>", "[1, 8], offset: 1>", "misaligned: scratch address 4"),
+        ("[1, 8]>", "[1, 9]>", "36 bytes apart are misaligned"),
+        ("[1, 8]>", "[1, 7]>", "hardware limit of ascend950: loop 1 overlaps"),
+        ("nddma.wait load %ub : !U", "", "'nddma.store' op missing wait: a load"),
+        ("nddma.wait store %ub : !U", "", r"'nddma.load' op missing wait: a store .* tile 1"),
+        ("nddma.wait store %buffer : !U", "", "missing wait: the launch ends"),
+        ("strides: [1, 20]", "strides: [1, 19]", "stride 1 = 19, but its type says 20"),
+    ],
+)
+def test_wrong_ir_is_reported(old, new, message):
+    with pytest.raises(tilefwk.Error, match=message):
+        tilefwk.run(RIGHT.replace(old, new), SOURCE)
+
+
+def test_a_launch_with_no_specification_must_cover_the_view_it_stores_to():
+    bare = RIGHT.replace("nddma.implement %s [1, 0] to %out : !S, memref<30x20xf32> {", "")
+    bare = bare.replace("  }\n  return", "  return")
+    assert_same_bits(*tilefwk.run(bare, SOURCE), SOURCE.T)
+    with pytest.raises(tilefwk.Error, match="never written"):
+        tilefwk.run(bare.replace("tiles [20, 30]", "tiles [20, 16]"), SOURCE)
+
+
+def test_a_load_of_what_another_core_stores_is_a_race():
+    in_place = RIGHT.replace("nddma.load async %s[%i, %j]", "nddma.load async %d[0, 0]")
+    with pytest.raises(tilefwk.Error, match="race: core 0 writes"):
+        tilefwk.run(in_place.replace(": !S, !U", ": !D, !U"), SOURCE)
+
+
+def test_a_load_of_an_earlier_launchs_output_needs_a_fresh_cache():
+    lowered = tilefwk.lower("""func.func @f(%a: memref<4xf32>, %b: memref<4xf32>) {
+      tilefwk.copy %a to %b : memref<4xf32>, memref<4xf32>
+      tilefwk.copy %b to %a : memref<4xf32>, memref<4xf32>
+      return
+    }""")
+    tilefwk.run(lowered, random_array([4]))
+    with pytest.raises(tilefwk.Error, match="stale cache"):
+        tilefwk.run(lowered.replace("nddma.invalidate", ""), random_array([4]))
+
+
+def test_check_catches_legal_transfers_that_move_the_wrong_elements():
+    result = tool("run", "--check", "-", stdin=RIGHT.replace("async %s[%i, %j]", "async %s[0, %j]"))
+    assert result.returncode == 1
+    assert "<stdin>:6:3: error: 'nddma.implement' op is wrong: at [0, 8]" in result.stderr

@@ -1,0 +1,110 @@
+"""`tilefwk-opt`."""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator, Sequence
+
+from xdsl.passes import ModulePass
+
+from ..dialect.location import Source, located
+from ..errors import Diagnostic, Error
+from ..interop.reading import STDIN, read_document, read_source
+from ..interop.text import Document, render
+from ..interop.text.document import new_context
+from .common import STDOUT, collecting, new_parser, report, run_tool, write_text
+from .expectations import mismatches
+from .passes import PASSES, UsageError, build_pass, build_pipeline, describe_passes
+
+_NAME = "tilefwk-opt"
+_MARKER = "// -----"
+_FLAGS = {
+    "split-input-file": f"treat the parts between '{_MARKER}' lines as separate inputs",
+    "verify-diagnostics": "check diagnostics against expected-error and expected-warning comments",
+    "allow-unregistered-dialect": "accepted for mlir-opt's sake; unknown ops are always allowed",
+    "mlir-print-op-generic": "print every op in generic form",
+    "mlir-print-debuginfo": "print every op's location, not only those that the input wrote",
+    "mlir-print-ir-after-all": "print the IR to standard error after each pass",
+}
+
+
+def main(argv: Sequence[str]) -> int:
+    wants_help = not {"-h", "--help"}.isdisjoint(argv)
+    parser = new_parser(
+        _NAME, "Runs passes on an MLIR file.", describe_passes() if wants_help else None
+    )
+    parser.add_argument("file", nargs="?", default=STDIN, help="the input; - is standard input")
+    parser.add_argument("-o", dest="output", default=STDOUT, metavar="OUT", help="the output file")
+    parser.add_argument("-p", "--pass-pipeline", metavar="PASSES", help="as in a,b{key=value}")
+    for flag, help in _FLAGS.items():
+        parser.add_argument(f"--{flag}", action="store_true", help=help)
+    try:
+        passes, rest = _take_passes(argv)
+    except UsageError as error:
+        parser.error(str(error))
+    options = parser.parse_args(rest)
+    return run_tool(_NAME, lambda: _run(options, passes))
+
+
+def _take_passes(argv: Sequence[str]) -> tuple[list[ModulePass], list[str]]:
+    """argparse would take the word after a pass for its options, and would lose their order."""
+    passes: list[ModulePass] = []
+    rest: list[str] = []
+    words = iter(argv)
+    for word in words:
+        name, has_value, value = word.lstrip("-").partition("=")
+        if not word.startswith("-"):
+            rest.append(word)
+        elif name in PASSES:
+            passes.append(build_pass(name, value))
+        elif name in ("p", "pass-pipeline"):
+            if (pipeline := value if has_value else next(words, None)) is None:
+                raise UsageError(f"{word} needs a list of passes")
+            passes += build_pipeline(pipeline)
+        else:
+            rest.append(f"--{name}" if name in _FLAGS else word)  # mlir-opt takes one dash too.
+    return passes, rest
+
+
+def _split(source: Source) -> Iterator[Source]:
+    line = source.first_line
+    for part in re.split(rf"^[ \t]*{_MARKER}[ \t]*$", source.text, flags=re.MULTILINE):
+        yield Source(source.name, part, line)
+        line += part.count("\n")
+
+
+def _run(options: argparse.Namespace, passes: Sequence[ModulePass]) -> int:
+    whole = read_source(options.file)
+    pieces: list[str] = []
+    has_failed = False
+    for index, source in enumerate(_split(whole) if options.split_input_file else [whole]):
+        pieces += [f"\n{_MARKER}\n"] if index else []
+        diagnostics: list[Diagnostic] = []
+        with collecting(diagnostics):
+            pieces += _render(_transform(read_document(source), passes, options), options)
+        if options.verify_diagnostics:
+            diagnostics = mismatches(source, diagnostics)
+        for diagnostic in diagnostics:
+            report(diagnostic, _NAME)
+            has_failed |= isinstance(diagnostic, Error)
+    if not has_failed or options.output == STDOUT:
+        write_text(options.output, pieces)
+    return int(has_failed)
+
+
+def _transform(
+    document: Document, passes: Sequence[ModulePass], options: argparse.Namespace
+) -> Document:
+    for step in passes:
+        with located(document.module):
+            step.apply(new_context(), document.module)
+        if options.mlir_print_ir_after_all:
+            sys.stderr.write(f"{_MARKER}// IR Dump After {step.name} //----- //\n")
+            sys.stderr.writelines(_render(document, options))
+    return document
+
+
+def _render(document: Document, options: argparse.Namespace) -> list[str]:
+    return render(
+        document, generic=options.mlir_print_op_generic, all_locations=options.mlir_print_debuginfo
+    )
