@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from . import layout
     from .errors import Error, SkippedOpWarning
-    from .interop.api import lower, run
+    from .interop.api import lower, optimize, run
     from .planner.api import plan
     from .runtime.native.api import permute
 
-__all__ = ["Error", "SkippedOpWarning", "layout", "lower", "permute", "plan", "run"]
+__all__ = ["Error", "SkippedOpWarning", "layout", "lower", "optimize", "permute", "plan", "run"]
 
 _HOMES = {
     "Error": ".errors",
     "SkippedOpWarning": ".errors",
     "lower": ".interop.api",
     "permute": ".runtime.native.api",
+    "optimize": ".interop.api",
     "plan": ".planner.api",
     "run": ".interop.api",
 }

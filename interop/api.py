@@ -3,10 +3,12 @@
 import operator
 import os
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 
 from ..errors import ArgumentError
 from ..lowering.lower_permute import LowerPermute
@@ -16,7 +18,11 @@ from .reading import read_document, source_of
 from .text import Document, render, verify
 from .text.document import new_context
 
-_Module = TypeVar("_Module", str, ModuleOp)
+_Module = TypeVar("_Module")
+
+
+def _is_onnx(module: object) -> bool:
+    return type(module).__name__ == "ModelProto"
 
 
 def _document_of(module: object) -> Document:
@@ -26,7 +32,18 @@ def _document_of(module: object) -> Document:
     if isinstance(module, ModuleOp):
         verify(module)
         return Document(module.clone())
+    if _is_onnx(module):
+        return import_module(".onnx", __package__).from_proto(module)
     raise ArgumentError(f"expected MLIR text or an xDSL module, got {type(module).__name__}")
+
+
+def _apply(module: _Module, *passes: ModulePass) -> _Module:
+    document = _document_of(module)
+    for step in passes:
+        step.apply(new_context(), document.module)
+    if _is_onnx(module):
+        return import_module(".onnx", __package__).to_proto(document)
+    return cast(_Module, "".join(render(document)) if isinstance(module, str) else document.module)
 
 
 def lower(
@@ -45,9 +62,14 @@ def lower(
         )
     except TypeError as error:
         raise ArgumentError(f"bad target, cores or tile: {error}") from None
-    document = _document_of(module)
-    lowering.apply(new_context(), document.module)
-    return cast(_Module, "".join(render(document)) if isinstance(module, str) else document.module)
+    return _apply(module, lowering)
+
+
+def optimize(module: _Module) -> _Module:
+    """Runs `--optimize-permutes` on a copy of `module`, which may also be an `onnx.ModelProto`."""
+    from ..transforms.optimize import OptimizePermutes
+
+    return _apply(module, OptimizePermutes())
 
 
 def run(

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib import import_module
 
 from ..dialect.location import Source
 from ..errors import Error, Position
@@ -9,6 +10,7 @@ from .text import Document, UnreadSyntax, parse, verify
 
 MAX_INPUT_BYTES = 2**32
 STDIN = "-"
+_MODEL_READERS = {".onnx": ".onnx", ".json": ".mnn"}
 
 
 def read_bytes(path: str) -> bytes:
@@ -39,6 +41,17 @@ def source_of(data: bytes | str, name: str) -> Source:
         position = Position(name, before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
         raise Error("this is not UTF-8 text: save the file as UTF-8", position) from None
     return Source(name, text.replace("\r\n", "\n"))
+
+
+def read_model(path: str) -> Document | None:
+    """The document of an ONNX or MNN file, as its suffix tells; `None` for MLIR."""
+    if (reader := _MODEL_READERS.get(os.path.splitext(path)[1].lower())) is None:
+        return None
+    return import_module(reader, __package__).read_file(path)
+
+
+def read_file(path: str) -> Document:
+    return read_model(path) or read_document(read_source(path))
 
 
 def read_document(source: Source) -> Document:

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO
 
 from ..errors import Diagnostic, Error, Position
+from ..interop.writing import Output
 
 STDOUT = "-"
 
@@ -97,7 +98,7 @@ def _replacing(path: str) -> Generator[BinaryIO]:
             os.unlink(temporary)
 
 
-def write_files(outputs: Sequence[tuple[str, Callable[[BinaryIO], object]]]) -> None:
+def write_files(outputs: Sequence[Output]) -> None:
     """Writes all of `outputs` before any takes its place."""
     path = ""
     try:

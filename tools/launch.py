@@ -23,3 +23,7 @@ def opt() -> None:
 
 def run() -> None:
     _launch("run")
+
+
+def translate() -> None:
+    _launch("translate")

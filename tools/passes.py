@@ -17,6 +17,9 @@ PASSES = {
     "canonicalize": _lazily("transforms.canonicalize", "Canonicalize"),
     "import-permutes": _lazily("transforms.import_permutes", "ImportPermutes"),
     "tile-permute": _lazily("transforms.tile_permute", "TilePermute"),
+    "optimize-permutes": _lazily("transforms.optimize", "OptimizePermutes"),
+    "limit-permute-rank": _lazily("transforms.limit_rank", "LimitPermuteRank"),
+    "export-permutes": _lazily("transforms.export_permutes", "ExportPermutes"),
     "lower-permute": _lazily("lowering.lower_permute", "LowerPermute"),
 }
 

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ..dialect.location import located
 from ..errors import Error, Position
-from ..interop.reading import read_document, read_source
+from ..interop.reading import read_file
 from ..lowering.lower_permute import LowerPermute
 from ..planner.target import DEFAULT_TARGET, load_target
 from ..runtime.calling import call
@@ -48,7 +48,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _run(options: argparse.Namespace) -> None:
-    module = read_document(read_source(options.file)).module
+    module = read_file(options.file).module
     with located(module):
         (_check if options.check else _call)(module, options)
 

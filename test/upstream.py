@@ -1,0 +1,75 @@
+"""Runs IR on engines that share no code with tilefwk."""
+
+import ctypes
+
+import numpy as np
+
+from support import require
+
+PIPELINE = """builtin.module(
+    func.func(linalg-generalize-named-ops, convert-elementwise-to-linalg),
+    one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},
+    convert-bufferization-to-memref, func.func(convert-linalg-to-loops, llvm-request-c-wrappers),
+    expand-strided-metadata, lower-affine, convert-scf-to-cf, func.func(arith-expand),
+    convert-math-to-llvm, finalize-memref-to-llvm, convert-arith-to-llvm, convert-cf-to-llvm,
+    convert-func-to-llvm, convert-ub-to-llvm, reconcile-unrealized-casts)"""
+
+
+def execute(text, *inputs):
+    """The results of a module's first function, from upstream's ExecutionEngine."""
+    ir = require("torch_mlir.ir")
+    passes, engines = require("torch_mlir.passmanager"), require("torch_mlir.execution_engine")
+    with ir.Context():
+        module = ir.Module.parse(text)
+        function = next(op for op in module.body if op.operation.name == "func.func")
+        name, results = function.sym_name.value, [_describe(type) for type in function.type.results]
+        passes.PassManager.parse(PIPELINE).run(module.operation)
+        engine = engines.ExecutionEngine(module, opt_level=0)
+    engine.raw_register_runtime("memrefCopy", ctypes.cast(_memref_copy, ctypes.c_void_p))
+    kept = [np.array(value, order="C") for value in inputs]
+    arguments = [
+        np.array([value] if isinstance(value, int) else _descriptor(array), np.int64)
+        for value, array in zip(inputs, kept, strict=True)
+    ]
+    returned = np.zeros(sum(3 + 2 * rank for rank, _ in results), np.int64)
+    pointers = [ctypes.pointer(ctypes.c_void_p(returned.ctypes.data))] if results else []
+    for value, argument in zip(inputs, arguments, strict=True):
+        address = ctypes.c_void_p(argument.ctypes.data)
+        pointers.append(address if isinstance(value, int) else ctypes.pointer(address))
+    engine.invoke(name, *pointers)
+    fields = iter(returned.tolist())
+    outputs = [_array([next(fields) for _ in range(3 + 2 * rank)], size) for rank, size in results]
+    return [output.copy() for output in outputs] or kept
+
+
+def _describe(type):
+    element = str(type.element_type)
+    bits = int("".join(filter(str.isdigit, element.partition("E")[0])) or 64)
+    return type.rank, max(bits // 8, 1) * (2 if "complex" in element else 1)
+
+
+def _descriptor(array):
+    strides = [int(np.prod(array.shape[axis + 1 :])) for axis in range(array.ndim)]
+    return [array.ctypes.data, array.ctypes.data, 0, *array.shape, *strides]
+
+
+def _array(fields, size):
+    """A memref descriptor as an array of raw bits."""
+    _, address, offset, *rest = fields
+    shape, strides = rest[: len(rest) // 2], rest[len(rest) // 2 :]
+    dtype = f"u{size}" if size <= 8 else f"V{size}"
+    if 0 in shape:
+        return np.zeros(shape, dtype)
+    span = 1 + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+    memory = (ctypes.c_char * (span * size)).from_address(address + offset * size)
+    return np.ndarray(shape, dtype, memory, 0, [stride * size for stride in strides])
+
+
+_Words = ctypes.POINTER(ctypes.c_int64)
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_int64, _Words, _Words)
+def _memref_copy(size, source, dest):
+    """The one function of MLIR's runtime library that bufferized code calls."""
+    source, dest = (ctypes.cast(view[1], _Words)[: 3 + 2 * view[0]] for view in (source, dest))
+    _array(dest, size)[...] = _array(source, size)
