@@ -226,9 +226,19 @@ class Function:
         yield after
         self._jump(body, then=after)
 
+    @contextmanager
+    def block(self) -> Generator[str]:
+        """Yields the label by which `leave` skips the rest of it."""
+        after = self._label()
+        yield after
+        self._jump(after, then=after)
+
+    def leave(self, label: str) -> None:
+        self._jump(label, then=self._label())
+
     def leave_if(self, condition: Value, label: str) -> None:
-        stay = self._label()
-        self._branch(condition, label, stay, then=stay)
+        with self.when(condition):
+            self.leave(label)
 
     def _label(self) -> str:
         return f"b{next(self._numbers)}"

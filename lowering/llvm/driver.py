@@ -1,4 +1,4 @@
-"""The code that walks a schedule's tiles and strips.
+"""The code that walks a schedule's tiles, strips and steps.
 
     copy_tiles(record, source, dest, first, last)    the tiles in range(first, last)
     copy_all(record, source, dest)
@@ -8,17 +8,23 @@ longer than a small copy does.
 """
 
 from ...planner.host.cpu import Cpu
-from ...planner.host.kernels import Store
-from ...planner.host.schedule import Loop
+from ...planner.host.kernels import Kernel, Store
+from ...planner.host.schedule import Loop, Step
 from .builder import WORD, Function, Module, Value
+from .kernels import emit_moves
 from .record import Header, read_header
-from .stage import emit_edge_prefetch, emit_flush, emit_padding
+from .stage import emit_edge_prefetch, emit_edges, emit_padding, emit_pieces
 
 _STRIP_BYTES = 2 * WORD
 
 
-def emit_driver(store: Store, cpu: Cpu) -> str:
+def emit_copy(kernel: Kernel, store: Store, cpu: Cpu) -> str:
     module = Module()
+    _move_strip(module.define("move_strip", 7), kernel, store, cpu)
+    if store is not Store.DIRECT:
+        f = module.define("copy_edges", 3)
+        record, stage, dest = f.arguments
+        emit_edges(f, read_header(f, record), stage, dest)
     _copy_tiles(module.define("copy_tiles", 5), store, cpu)
     f = module.define("copy_all", 3)
     f.call("copy_tiles", *f.arguments, 0, read_header(f, f.arguments[0]).tiles)
@@ -30,31 +36,72 @@ def array_data(f: Function, array: Value) -> Value:
     return f.word(array + object.__basicsize__)
 
 
+def _move_strip(f: Function, kernel: Kernel, store: Store, cpu: Cpu) -> None:
+    """Moves a strip to `target`, and meanwhile empties the stage `full` to `owed`, unless 0."""
+    record, source, target, lines, next_tile, full, owed = f.arguments
+    header = read_header(f, record)
+    with f.loop(header.steps, header.end, len(Step._fields) * WORD) as row:
+        step = Step(*f.words(row, len(Step._fields)))
+        with f.loop(lines + step.first_line, lines + step.end_line, WORD) as line:
+            f.prefetch(next_tile + f.word(line))
+        emit_moves(f, kernel, cpu, step, source, target)
+        if store is not Store.DIRECT:
+            with f.when(owed.differs(0)):
+                step = Step(*f.words(row, len(Step._fields)))  # Cheaper than holding registers.
+                emit_pieces(f, step.first_piece, step.end_piece, full, owed, store, cpu)
+
+
 def _copy_tiles(f: Function, store: Store, cpu: Cpu) -> None:
     record, source_array, dest_array, first, last = f.arguments
     cursor = f.allocate(3 * WORD)
     header = read_header(f, record)
     source = array_data(f, source_array) + header.source_start
     dest = array_data(f, dest_array) + header.dest_start
-    stage = None if store is Store.DIRECT else f.allocate(header.stage_size)
-    if stage is not None:
-        emit_padding(f, header, stage)
+    stages = None if store is Store.DIRECT else _Stages(f, record, store, cpu)
 
     with f.loop(first, last) as tile:
         tile_source, tile_dest = _locate(f, header, cursor, tile, source, dest)
         next_tile, _ = _locate(f, header, cursor, tile + 1, source, dest)
         with f.loop(0, (header.setups - header.strips) // _STRIP_BYTES) as strip:
             source_offset, dest_offset = f.words(header.strips + strip * _STRIP_BYTES, 2)
-            strip_source, strip_dest = tile_source + source_offset, tile_dest + dest_offset
-            lines = header.lines + strip * header.lines_per_strip * WORD
-            if store is Store.STREAMED:
-                emit_edge_prefetch(f, header, strip_dest)
-            f.call(header.kernel, record, strip_source, stage or strip_dest, lines, next_tile)
-            if stage is not None:
-                emit_flush(f, header, stage, strip_dest, cpu, streaming=store is Store.STREAMED)
+            here, there = tile_source + source_offset, tile_dest + dest_offset
+            lines = header.lines + strip * header.line_bytes
+            if stages is None:
+                f.call("move_strip", record, here, there, lines, next_tile, 0, 0)
+            else:
+                stages.move_strip(here, there, lines, next_tile)
+    if stages is not None:
+        stages.finish()
 
-    if store is Store.STREAMED and cpu.is_x86:
-        f.call("llvm.x86.sse.sfence")  # Nothing else orders streaming stores.
+
+class _Stages:
+    """Two stages that take turns: one is filled while the other is emptied."""
+
+    def __init__(self, f: Function, record: Value, store: Store, cpu: Cpu) -> None:
+        self._f, self._record, self._store, self._cpu = f, record, store, cpu
+        self._header = header = read_header(f, record)
+        # The empty stage, the full one, and where the full one belongs.
+        self._state = f.allocate(3 * WORD)
+        both = f.allocate(header.stage_size * 2)
+        f.set_words(self._state, both, both + header.stage_size, 0)
+        emit_padding(f, header, both, both + header.stage_size * 2)
+
+    def move_strip(self, source: Value, dest: Value, lines: Value, next_tile: Value) -> None:
+        f = self._f
+        empty, full, owed = f.words(self._state, 3)
+        f.call("move_strip", self._record, source, empty, lines, next_tile, full, owed)
+        with f.when(owed.differs(0)):
+            f.call("copy_edges", self._record, full, owed)
+        emit_edge_prefetch(f, self._header, dest)
+        f.set_words(self._state, full, empty, dest)
+
+    def finish(self) -> None:
+        f, header = self._f, self._header
+        _, full, owed = f.words(self._state, 3)
+        emit_pieces(f, header.pieces, header.padding, full, owed, self._store, self._cpu)
+        f.call("copy_edges", self._record, full, owed)
+        if self._store is Store.STREAMED and self._cpu.is_x86:
+            f.call("llvm.x86.sse.sfence")  # Nothing else orders streaming stores.
 
 
 def _locate(

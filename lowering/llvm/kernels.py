@@ -1,12 +1,14 @@
-"""The code that moves one strip: `kernel(record, source, dest, lines, next_tile)`."""
+"""The code that moves data: each kind of kernel, looping over the positions of one step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from ...planner.host.cpu import LANE, Cpu
-from ...planner.host.kernels import Kernel, Runs, Shuffle, Transpose
-from .builder import WORD, Function, Module, Value, size_of
-from .record import read_header
+from ...planner.host.kernels import Kernel, Runs, Shuffle, Transpose, Weave
+from ...planner.host.schedule import Step
+from .builder import WORD, Function, Value, size_of
 
 
 class _Strip(NamedTuple):
@@ -22,54 +24,43 @@ _Move = Callable[[Value], None]
 """Writes one move, given the address of its position."""
 
 
-def emit_kernel(kernel: Kernel, cpu: Cpu) -> str:
-    module = Module()
-    f = module.define("kernel", 5)
-    record, source, dest, lines, next_tile = f.arguments
-    header = read_header(f, record)
+def emit_moves(
+    f: Function, kernel: Kernel, cpu: Cpu, step: Step[Value], source: Value, dest: Value
+) -> None:
     strip = _Strip(f, cpu, source, dest)
-    setup_bytes, position_bytes = (words * WORD for words in _row_words(kernel))
-    line_bytes = header.lines_per_move * WORD
-
-    with f.loop(0, (header.positions - header.setups) // setup_bytes) as index:
-        move = _set_up(strip, kernel, header.setups + index * setup_bytes)
-        setup_lines = lines + index * header.position_count * line_bytes
-        with f.loop(0, header.position_count) as position:
-            first_line = setup_lines + position * line_bytes
-            with f.loop(first_line, first_line + line_bytes, WORD) as line:
-                f.prefetch(next_tile + f.word(line))
-            move(header.positions + position * position_bytes)
-    return str(module)
-
-
-def _row_words(kernel: Kernel) -> tuple[int, int]:
-    """The words in one setup and in one position."""
+    position_words = 2
     match kernel:
         case Runs():
-            return 1, 2 * kernel.BATCH
+            move = _runs(strip, kernel, step.setup)
         case Transpose():
-            return 1 + kernel.rows, 1 + kernel.columns
+            move = _transpose(strip, kernel, step.setup)
+            position_words += 0 if kernel.even_columns else kernel.columns - 1
+        case Weave():
+            move = _weave(strip, kernel, step.setup)
         case Shuffle():
-            return 1 + kernel.windows * (kernel.lanes + kernel.size // WORD), 2 * kernel.BATCH
+            move = _shuffle(strip, kernel, step.setup)
+    with f.loop(step.first_position, step.end_position, position_words * WORD) as position:
+        move(position)
 
 
-def _set_up(strip: _Strip, kernel: Kernel, setup: Value) -> _Move:
-    match kernel:
-        case Runs():
-            return _runs(strip, kernel)
-        case Transpose():
-            return _transpose(strip, kernel, setup)
-        case Shuffle():
-            return _shuffle(strip, kernel, setup)
+def _spaced(first: Value, spacing: Value, length: int) -> Iterator[Value]:
+    """Evenly spaced addresses, each reached from the last so that none needs a register."""
+    pair = spacing + spacing
+    for index in range(length):
+        yield first + spacing if index % 2 else first
+        if index % 2:
+            first += pair
 
 
-def _runs(strip: _Strip, kernel: Runs) -> _Move:
+def _runs(strip: _Strip, kernel: Runs, setup: Value) -> _Move:
     f = strip.function
+    source_spacing, dest_spacing = f.words(setup, 2)
 
     def move(position: Value) -> None:
-        for pair in range(kernel.BATCH):
-            source, dest = f.words(position + 2 * pair * WORD, 2)
-            f.store(strip.dest + dest, f.load(strip.source + source, kernel.size))
+        sources = _spaced(strip.source + f.word(position), source_spacing, kernel.batch)
+        dests = _spaced(strip.dest + f.word(position, 1), dest_spacing, kernel.batch)
+        for source, dest in zip(sources, dests, strict=True):
+            f.store(dest, f.load(source, kernel.size))
 
     return move
 
@@ -81,23 +72,32 @@ def _transpose(strip: _Strip, kernel: Transpose, setup: Value) -> _Move:
     of row `i + 4`. Two rounds of interleaving leave eight elements of column `i` in it.
     """
     f = strip.function
-    dest = strip.dest + f.word(setup)
-    rows = [strip.source + offset for offset in f.words(setup + WORD, kernel.rows)]
+    row_spacing, column_spacing, dest_offset = f.words(setup, 3)
+    dest = strip.dest + dest_offset
+    listed_rows = f.words(setup + 3 * WORD, 0 if kernel.even_rows else kernel.rows)
     piece = min(kernel.store, LANE)
     count = piece // kernel.width
 
+    def rows(first: Value) -> Iterable[Value]:
+        if kernel.even_rows:
+            return _spaced(first, row_spacing, kernel.rows)
+        return (first + offset for offset in listed_rows)
+
+    def columns(first: Value, position: Value) -> Iterable[Value]:
+        if kernel.even_columns:
+            return _spaced(first, column_spacing, kernel.columns)
+        return (first + f.word(position, 1 + i) if i else first for i in range(kernel.columns))
+
     def move(position: Value) -> None:
-        along = f.word(position)
-        loaded = [f.load(row + along, kernel.load) for row in rows]
+        loaded = [f.load(row, kernel.load) for row in rows(strip.source + f.word(position))]
         loaded = [f.slice(vector, 0, max(kernel.load, LANE)) for vector in loaded]
         registers = [f.join(loaded[index::count]) for index in range(count)]
         for _ in range(count.bit_length() - 1):
             registers = _interleave(f, registers, kernel.width)
-        for column in range(kernel.columns):
+        for column, address in enumerate(columns(dest + f.word(position, 1), position)):
             lane, place = divmod(column, LANE // kernel.width)
             register, begin = divmod(place * piece, LANE)
-            vector = f.slice(registers[register], lane * LANE + begin, kernel.store)
-            f.store(dest + f.word(position, 1 + column), vector)
+            f.store(address, f.slice(registers[register], lane * LANE + begin, kernel.store))
 
     return move
 
@@ -117,25 +117,76 @@ def _interleave(f: Function, registers: list[Value], width: int) -> list[Value]:
     return [f.pick(first, second, mask) for first, second in pairs for mask in (low, high)]
 
 
+def _weave(strip: _Strip, kernel: Weave, setup: Value) -> _Move:
+    """Each lane of the planes goes with `channels` lanes in a row of the interleaved side."""
+    f = strip.function
+    spacing, channels = f.word(setup), range(kernel.channels)
+    lanes, per_lane = range(0, kernel.size, LANE), LANE // kernel.width
+    # Element `i` of a lane's interleaved data is element `i // channels` of plane `i % channels`.
+    woven = [divmod(i, kernel.channels)[::-1] for i in range(per_lane * kernel.channels)]
+    planar = [divmod(woven.index(place), per_lane) for place in sorted(woven)]
+
+    def rearranged(inputs: list[Value], origins: list[tuple[int, int]]) -> Iterator[Value]:
+        for begin in range(0, len(origins), per_lane):
+            yield _gather(f, inputs, origins[begin : begin + per_lane], kernel.width)
+
+    def split(position: Value) -> None:
+        source, dest = strip.source + f.word(position), strip.dest + f.word(position, 1)
+        inputs = [
+            f.join([f.load(source + (lane * kernel.channels + i * LANE), LANE) for lane in lanes])
+            for i in channels
+        ]
+        planes = _spaced(dest, spacing, kernel.channels)
+        for plane, vector in zip(planes, rearranged(inputs, planar), strict=True):
+            f.store(plane, vector)
+
+    def merge(position: Value) -> None:
+        source, dest = strip.source + f.word(position), strip.dest + f.word(position, 1)
+        inputs = [f.load(plane, kernel.size) for plane in _spaced(source, spacing, kernel.channels)]
+        outputs = list(rearranged(inputs, woven))
+        pieces = [f.slice(vector, lane, LANE) for lane in lanes for vector in outputs]
+        for i in channels:
+            f.store(dest + i * kernel.size, f.join(pieces[i * len(lanes) : (i + 1) * len(lanes)]))
+
+    return split if kernel.splits else merge
+
+
+def _gather(f: Function, inputs: list[Value], origins: list[tuple[int, int]], width: int) -> Value:
+    """In every lane, element `i` is element `origins[i][1]` of input `origins[i][0]`."""
+    size = size_of(inputs[0])
+    wanted = [
+        (which, lane + element * width + byte)
+        for lane in range(0, size, LANE)
+        for which, element in origins
+        for byte in range(width)
+    ]
+    first, *others = sorted({which for which, _ in origins})
+    vector, held = inputs[first], [at if which == first else -1 for which, at in wanted]
+    for other in others:
+        picks = [size + at if which == other else held[i] for i, (which, at) in enumerate(wanted)]
+        vector = f.pick(vector, inputs[other], picks)
+        held = [i if pick >= 0 else -1 for i, pick in enumerate(picks)]
+    return vector
+
+
 def _shuffle(strip: _Strip, kernel: Shuffle, setup: Value) -> _Move:
     f = strip.function
-    dest = strip.dest + f.word(setup)
-    begins = [strip.source + word for word in f.words(setup + WORD, kernel.windows * kernel.lanes)]
-    first_mask = setup + (1 + len(begins)) * WORD
+    words = 3 + kernel.windows * kernel.loads
+    source_spacing, dest_spacing, dest_offset, *begins = f.words(setup, words)
+    dest, first_mask = strip.dest + dest_offset, setup + words * WORD
     masks = [f.load(first_mask + i * kernel.size, kernel.size) for i in range(kernel.windows)]
 
-    def window(index: int, offset: Value) -> Value:
-        own = begins[index * kernel.lanes : (index + 1) * kernel.lanes]
-        lanes = [f.slice(f.load(begin + offset, kernel.window), 0, LANE) for begin in own]
+    def window(index: int, source: Value) -> Value:
+        own = begins[index * kernel.loads : (index + 1) * kernel.loads]
+        lanes = [f.slice(f.load(source + begin, kernel.window), 0, LANE) for begin in own]
+        lanes *= kernel.size // LANE // kernel.loads
         return _look_up(f, strip.cpu, f.join(lanes), masks[index])
 
     def move(position: Value) -> None:
-        for pair in range(kernel.BATCH):
-            source_offset, dest_offset = f.words(position + 2 * pair * WORD, 2)
-            vector = window(0, source_offset)
-            for index in range(1, kernel.windows):
-                vector |= window(index, source_offset)
-            f.store(dest + dest_offset, vector)
+        sources = _spaced(strip.source + f.word(position), source_spacing, kernel.batch)
+        dests = _spaced(dest + f.word(position, 1), dest_spacing, kernel.batch)
+        for source, address in zip(sources, dests, strict=True):
+            f.store(address, reduce(or_, (window(i, source) for i in range(kernel.windows))))
 
     return move
 

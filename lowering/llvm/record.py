@@ -6,7 +6,7 @@ import numpy as np
 
 from ...planner.host.axes import Table
 from ...planner.host.cpu import LINE
-from ...planner.host.schedule import Schedule
+from ...planner.host.schedule import Schedule, Step
 from .builder import WORD, Function, Value
 
 _Word = TypeVar("_Word")
@@ -15,13 +15,11 @@ _Word = TypeVar("_Word")
 class Header(NamedTuple, Generic[_Word]):
     """Numbers while it is packed, and loaded values while code is written."""
 
-    kernel: _Word
     source_start: _Word
     dest_start: _Word
     tiles: _Word
-    position_count: _Word
-    lines_per_move: _Word
-    lines_per_strip: _Word
+    line_bytes: _Word
+    """The size of one strip's part of `lines`."""
     stage_size: _Word
     run_length: _Word
     # Tables lie end to end, so each ends where the next begins.
@@ -29,35 +27,52 @@ class Header(NamedTuple, Generic[_Word]):
     strips: _Word
     setups: _Word
     positions: _Word
-    runs: _Word
     lines: _Word
+    runs: _Word
+    pieces: _Word
     padding: _Word
+    steps: _Word
     end: _Word
 
 
-def pack(schedule: Schedule, kernel: int, padding: bytes) -> Table:
-    """`kernel` is the address of the schedule's kernel; `padding` is one element, or empty."""
-    moves, stage, lines = schedule.moves, schedule.stage, schedule.lines
-    pattern = np.frombuffer((padding * LINE)[:LINE], np.int64)
-    grid = np.array(schedule.grid, np.int64)
-    tables = [grid, schedule.strips, moves.setups, moves.positions, stage.runs, lines, pattern]
-    header_words = len(Header._fields)
-    record = np.concatenate([np.empty(header_words, np.int64), *tables], axis=None)
-    bounds = np.cumsum([header_words, *(table.size for table in tables)]) * WORD
-    record[:header_words] = Header(
-        kernel,
+def pack(schedule: Schedule, padding: bytes) -> Table:
+    """`padding` is one element, or empty. The record holds its own address, so it cannot move."""
+    (_, setups, positions), stage, steps = schedule.moves, schedule.stage, schedule.steps
+    tables = [
+        np.array(schedule.grid, np.int64),
+        schedule.strips,
+        setups,
+        positions,
+        schedule.lines,
+        stage.runs,
+        schedule.pieces,
+        np.frombuffer((padding * LINE)[:LINE], np.int64),
+    ]
+    sizes = [len(Header._fields), *(table.size for table in tables), len(steps) * steps.setup.size]
+    record = np.empty(sum(sizes), np.int64)
+    header = Header[int](
         schedule.source_start,
         schedule.dest_start,
         schedule.tiles,
-        len(moves.positions),
-        lines.shape[2],
-        lines[0].size,
+        schedule.lines[0].nbytes,
         stage.size,
         stage.run_length,
-        *(record.ctypes.data + bounds).tolist(),
+        *(record.ctypes.data + np.cumsum(sizes) * WORD).tolist(),
     )
-    return record
+
+    def addresses(begin: int, table: Table, *rows: Table) -> list[Table]:
+        return [begin + row * table.shape[1] * WORD for row in rows]
+
+    # Row numbers become addresses, except that lines are counted from each strip's own.
+    linked = Step(
+        *addresses(header.setups, setups, steps.setup),
+        *addresses(header.positions, positions, steps.first_position, steps.end_position),
+        steps.first_line * WORD,
+        steps.end_line * WORD,
+        *addresses(header.pieces, schedule.pieces, steps.first_piece, steps.end_piece),
+    )
+    return np.concatenate([np.array(header), *tables, np.array(linked).T], axis=None, out=record)
 
 
-def read_header(function: Function, record: Value) -> Header[Value]:
-    return Header(*function.words(record, len(Header._fields)))
+def read_header(f: Function, record: Value) -> Header[Value]:
+    return Header(*f.words(record, len(Header._fields)))

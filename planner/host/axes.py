@@ -64,7 +64,7 @@ def simplify(copy: Copy) -> tuple[Box, int, int]:
         [axis.source for axis in axes],
         [axis.dest for axis in axes],
     )
-    groups = strided.merge_groups(may_be_inner=lambda index: not axes[index].padding)
+    groups = strided.merge_groups(lambda _, inner: not axes[inner].padding)
     merged = sorted((_merge([axes[i] for i in group]) for group in groups), key=_dest_first)
     if not merged or (merged[0].source, merged[0].dest) != (1, 1):
         merged.insert(0, Axis(1, 1, 1))
@@ -83,6 +83,10 @@ def _dest_first(axis: Axis) -> tuple[bool, int]:
 def volume(box: Iterable[Axis]) -> int:
     """Bytes written, padding included."""
     return prod(axis.extent + axis.padding for axis in box)
+
+
+def count(axes: Iterable[Axis]) -> int:
+    return prod(axis.extent for axis in axes)
 
 
 def inner_first(box: Box, side: Side) -> list[int]:
@@ -105,6 +109,11 @@ def run(box: Box, side: Side, *, padded: bool = False) -> list[int]:
     return chain
 
 
+def run_length(box: Box) -> int:
+    """Bytes in a contiguous stretch of the destination, padding included."""
+    return volume(box[index] for index in run(box, "dest", padded=True))
+
+
 def without(box: Box, indices: Sequence[int]) -> list[Axis]:
     return [axis for index, axis in enumerate(box) if index not in indices]
 
@@ -114,6 +123,16 @@ def starts(extent: int, size: int) -> Table:
     begins = np.arange(0, extent, size)
     begins[-1] = extent - size
     return begins
+
+
+def groups(table: Table, size: int) -> Table:
+    """Consecutive rows, `size` at a time. The last group may overlap the one before."""
+    return table[starts(len(table), size)[:, None] + np.arange(size)]
+
+
+def power_of_two(limit: int) -> int:
+    """The largest that is at most `limit`."""
+    return 1 << (limit.bit_length() - 1)
 
 
 def offsets(axes: Iterable[Axis], sizes: Iterable[int] | None = None) -> Table:

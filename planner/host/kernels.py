@@ -1,7 +1,7 @@
 """The few kinds of code that are ever compiled. No extent or stride is part of one.
 
-A kernel moves one strip as `for setup in setups: for position in positions: move`, reading both
-from tables. Each class says what the rows of those tables hold.
+A kernel reads a setup into registers, then makes one move for each of some positions. Both are
+rows of tables. A position is a source offset and a destination offset, unless a class says more.
 """
 
 from collections.abc import Callable
@@ -10,31 +10,33 @@ from enum import Enum
 from typing import ClassVar, NamedTuple
 
 from .axes import Table
-from .cpu import LANE
 
 
 @dataclass(frozen=True)
 class Runs:
-    """Moves stretches of `size` bytes unchanged.
+    """Moves `batch` evenly spaced stretches of `size` bytes unchanged.
 
-    Setup: one unused word. Position: `BATCH` pairs of source and destination offsets.
+    Setup: their spacing in the source and in the destination.
     """
 
     size: int
-    BATCH: ClassVar[int] = 4
+    batch: int
 
 
 @dataclass(frozen=True)
 class Transpose:
     """Loads `load` bytes from each row of a block and stores `store` bytes to each column.
 
-    Setup: a destination offset, then each row's source offset.
-    Position: a source offset, then each column's destination offset.
+    Setup: the spacing of rows and of columns, then a destination offset. Rows or columns that
+    span several axes are not evenly spaced. Then the setup goes on with each row's offset, or
+    each position with those of the columns after the first.
     """
 
     width: int
     load: int
     store: int
+    even_rows: bool = True
+    even_columns: bool = True
 
     @property
     def rows(self) -> int:
@@ -46,26 +48,37 @@ class Transpose:
 
 
 @dataclass(frozen=True)
-class Shuffle:
-    """Picks each lane of a vector of `size` bytes out of `windows` loads of `window` bytes.
+class Weave:
+    """Interleaves `size` bytes from each of a few planes or, if it `splits`, does the reverse.
 
-    Setup: a destination offset, a source offset for each window of each lane, then a vector of
-    byte indices for each window. Position: `BATCH` pairs of source and destination offsets.
+    Setup: the spacing of the planes.
+    """
+
+    width: int
+    channels: int
+    size: int
+    splits: bool
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """Builds `batch` evenly spaced vectors of `size` bytes, each from `windows` windows.
+
+    A window is `window` bytes of the source for each lane, in `loads` loads: one for each lane,
+    or one that all share. Setup: the vectors' spacing in the source and in the destination, a
+    destination offset, a source offset for each load, and a vector of indices for each window.
     """
 
     size: int
+    batch: int
     windows: int
     window: int
-    BATCH: ClassVar[int] = 2
+    loads: int
     SKIP: ClassVar[int] = 0x80
     """The index of a byte that another window supplies."""
 
-    @property
-    def lanes(self) -> int:
-        return self.size // LANE
 
-
-Kernel = Runs | Transpose | Shuffle
+Kernel = Runs | Transpose | Weave | Shuffle
 
 
 class Store(Enum):
@@ -80,6 +93,8 @@ class Store(Enum):
 
 
 class Moves(NamedTuple):
+    """Every position is moved under every setup."""
+
     kernel: Kernel
     setups: Table
     positions: Table
@@ -90,8 +105,3 @@ class Offer(NamedTuple):
 
     cycles: float
     build: Callable[[], Moves]
-
-
-def cycles(*, loads: int, shuffles: int, stores: int) -> float:
-    """A rough price for one move, good only for ranking kernels."""
-    return 1 + 0.4 * loads + 0.4 * shuffles + stores

@@ -1,40 +1,36 @@
 """The whole plan for one copy on the CPU.
 
-    for tile in grid:                       shared among threads
+    for tile in grid:                   shared among threads
         for strip in tile:
-            for move in strip:              into the stage, or straight to the destination
-                prefetch a few source lines of the next tile
-            copy the stage's runs out
+            for step in strip:
+                prefetch some of the next tile's source
+                move some of this strip into a stage, or straight to the destination
+                copy some of the last strip's stage to the destination
 
-All tiles are alike, and so are all strips, so each inner loop is one small table of offsets.
+Steps are short, so that reading, reordering and writing overlap. All tiles are alike, and so are
+all strips, so each inner loop runs over one small table of offsets.
 """
 
 from dataclasses import dataclass
 from math import prod
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...layout.size import ceil_div
-from .axes import Axis, Box, Copy, Table, inner_first, offsets, run, simplify, volume, without
+from ...layout.size import ceil_div, round_up
+from .axes import Box, Copy, Table, inner_first, offsets, run_length, simplify, volume
 from .boxes import cut
 from .cpu import LINE, Cpu
 from .kernels import Moves, Store
-from .moves import choose_moves
+from .moves import cheapest_moves
+from .stage import Stage, staged
 
-T = dict(
-    tile=64 << 10,
-    strip=8 << 10,
-    bias=1,
-    stream=12 << 20,
-    store=None,
-    order="source",
-    pf=1 << 19,
-    srun=64,
-)
+from .transposes import T
 
 _BYTES_PER_THREAD = 256 << 10
 _SHORTEST_STREAM = 2 * LINE
+
+_Word = TypeVar("_Word")
 
 
 class Loop(NamedTuple):
@@ -47,13 +43,16 @@ class Loop(NamedTuple):
     dest: int
 
 
-class Stage(NamedTuple):
-    """A buffer that holds one strip as runs of the destination."""
+class Step(NamedTuple, Generic[_Word]):
+    """The rows of the other tables that one step works on."""
 
-    size: int
-    run_length: int
-    runs: Table
-    """Each run's offset in the buffer and in the destination."""
+    setup: _Word
+    first_position: _Word
+    end_position: _Word
+    first_line: _Word
+    end_line: _Word
+    first_piece: _Word
+    end_piece: _Word
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +63,13 @@ class Schedule:
     """Fastest first."""
     strips: Table
     """Each strip's source and destination offsets in its tile."""
+    steps: Step[Table]
     moves: Moves
+    lines: Table
+    """For each strip, the offsets in the next tile's source to prefetch."""
     store: Store
     stage: Stage
-    lines: Table
-    """`lines[strip, move]` holds the offsets in the next tile's source to prefetch."""
+    pieces: Table
     useful_threads: int
 
     @property
@@ -79,36 +80,41 @@ class Schedule:
 def schedule(copy: Copy, cpu: Cpu) -> Schedule:
     """Plans a copy that is not empty, and whose padding `split_padding` leaves in the one pass."""
     box, source_start, dest_start = simplify(copy)
-    size = volume(box)
     store = _choose_store(box, cpu)
     tile = cut(box, T["tile"], bias=T["bias"])
     strip = cut(
         tile,
-        max(T["strip"], min(2 * T["strip"], _run_length(tile) * ceil_div(LINE, box[0].extent))),
+        max(T["strip"], min(T["smax"], run_length(tile) * ceil_div(T["srun"], box[0].extent))),
         source_run=T["srun"],
     )
-    strips = _strip_offsets(tile, strip)
-    stage = Stage(0, 0, np.zeros((0, 2), np.int64))
-    if store is not Store.DIRECT:
-        stage, strip = _staged(strip)
-    moves = choose_moves(strip, cpu)
-    wanted = _source_lines(tile) if size > T["pf"] else np.zeros(0, np.int64)
-    lines = _spread(wanted, len(strips), len(moves.setups) * len(moves.positions))
-    threads = max(size // _BYTES_PER_THREAD, 1)
-    grid = _grid(box, tile)
-    return Schedule(source_start, dest_start, grid, strips, moves, store, stage, lines, threads)
+    strips = offsets(tile, [axis.extent for axis in strip])
+    stage, strip = (Stage(), strip) if store is Store.DIRECT else staged(strip)
+    moves = cheapest_moves(strip, cpu).build()
+    step = T["step"]
+    pieces = stage.pieces(step)
+    lines = _source_lines(tile) if volume(box) > T["pf"] else np.zeros(0, np.int64)
+    lines = np.resize(lines, (len(strips), ceil_div(len(lines), len(strips))))
+    return Schedule(
+        source_start=source_start,
+        dest_start=dest_start,
+        grid=_grid(box, tile),
+        strips=strips,
+        steps=_steps(moves, ceil_div(volume(strip), step), lines.shape[1], len(pieces)),
+        moves=moves,
+        lines=lines,
+        store=store,
+        stage=stage,
+        pieces=pieces,
+        useful_threads=max(volume(box) // _BYTES_PER_THREAD, 1),
+    )
 
 
 def _choose_store(box: Box, cpu: Cpu) -> Store:
     if T["store"]:
         return Store(T["store"])
-    if volume(box) > cpu.caches.last * 3 // 8 and _run_length(box) >= _SHORTEST_STREAM:
+    if volume(box) > cpu.caches.last * 3 // 8 and run_length(box) >= _SHORTEST_STREAM:
         return Store.STREAMED
     return Store.STAGED if any(axis.padding for axis in box) else Store.DIRECT
-
-
-def _run_length(box: Box) -> int:
-    return volume(box[index] for index in run(box, "dest", padded=True))
 
 
 def _grid(box: Box, tile: Box) -> tuple[Loop, ...]:
@@ -118,25 +124,6 @@ def _grid(box: Box, tile: Box) -> tuple[Loop, ...]:
         if size < extent:
             loops.append(Loop(ceil_div(extent, size), size, extent - size, source, dest))
     return tuple(loops)
-
-
-def _strip_offsets(tile: Box, strip: Box) -> Table:
-    return offsets(tile, [axis.extent for axis in strip])
-
-
-def _staged(strip: Box) -> tuple[Stage, Box]:
-    """The stage for a strip, and the strip with the stage as its destination."""
-    chain, length = run(strip, "dest", padded=True), _run_length(strip)
-    # Runs lie an odd number of lines apart, which spreads them over the cache's sets.
-    size = (ceil_div(length, LINE) | 1) * LINE
-    into_stage = list(strip)
-    out_of_stage: list[Axis] = []
-    for index, axis in enumerate(strip):
-        if index not in chain:
-            into_stage[index] = axis._replace(dest=size)
-            out_of_stage.append(axis._replace(source=size))
-            size *= axis.extent
-    return Stage(size, length, offsets(out_of_stage)), tuple(into_stage)
 
 
 def _source_lines(tile: Box) -> Table:
@@ -152,8 +139,19 @@ def _source_lines(tile: Box) -> Table:
     return (offsets(tile[index] for index in order)[:, :1] + ends).ravel()
 
 
-def _spread(lines: Table, strips: int, moves: int) -> Table:
-    """Deals lines out evenly among a tile's moves, repeating some to give each as many."""
-    each = ceil_div(len(lines), strips * moves)
-    slots = strips * moves * each
-    return lines[np.arange(slots) * len(lines) // max(slots, 1)].reshape(strips, moves, each)
+def _steps(moves: Moves, wanted: int, lines: int, pieces: int) -> Step[Table]:
+    """About `wanted` steps: each part of the positions in turn, under every setup."""
+    setups, positions = len(moves.setups), len(moves.positions)
+    parts = min(max(wanted // setups, 1), positions)
+    step = np.arange(parts * setups)
+    part, setup = np.divmod(step, setups)
+
+    def shares(rows: int, index: Table, count: int) -> tuple[Table, Table]:
+        return index * rows // count, (index + 1) * rows // count
+
+    return Step(
+        setup,
+        *shares(positions, part, parts),
+        *shares(lines, step, len(step)),
+        *shares(pieces, step, len(step)),
+    )

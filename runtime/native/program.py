@@ -6,8 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from ...lowering.llvm.driver import emit_driver
-from ...lowering.llvm.kernels import emit_kernel
+from ...lowering.llvm.driver import emit_copy
 from ...lowering.llvm.record import pack
 from ...planner.host.axes import Copy
 from ...planner.host.cpu import Cpu
@@ -27,8 +26,8 @@ _CopyAll = CFUNCTYPE(None, c_void_p, py_object, py_object)
 
 
 @lru_cache(MAX_KERNELS)
-def compiled(part: Kernel | Store, cpu: Cpu) -> Code:
-    return Code(emit_driver(part, cpu) if isinstance(part, Store) else emit_kernel(part, cpu), cpu)
+def compiled(kernel: Kernel, store: Store, cpu: Cpu) -> Code:
+    return Code(emit_copy(kernel, store, cpu), cpu)
 
 
 class Program:
@@ -37,11 +36,11 @@ class Program:
     def __init__(self, copy: Copy, cpu: Cpu, padding: bytes = b"") -> None:
         plan = schedule(copy, cpu)
         # Held here, the code outlives its place in the cache for as long as it may run.
-        self._kernel, self._driver = compiled(plan.moves.kernel, cpu), compiled(plan.store, cpu)
-        self._record = pack(plan, self._kernel.address("kernel"), padding)
+        self._code = compiled(plan.moves.kernel, plan.store, cpu)
+        self._record = pack(plan, padding)
         self._address: int = self._record.ctypes.data
-        self._copy_all = _CopyAll(self._driver.address("copy_all"))
-        self._copy_tiles = self._driver.address("copy_tiles")
+        self._copy_all = _CopyAll(self._code.address("copy_all"))
+        self._copy_tiles = self._code.address("copy_tiles")
         self._tiles = plan.tiles
         self._useful_threads = min(plan.useful_threads, plan.tiles)
 

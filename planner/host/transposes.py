@@ -1,0 +1,113 @@
+"""Moves a strip as matrices whose rows are runs of the source, and columns runs of the dest.
+
+Rows and columns may each span many axes, so 22 axes of 2 transpose as well as two long ones.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...layout.size import ceil_div
+from .axes import Axis, Box, Table, count, groups, offsets, power_of_two, run, without
+from .cost import MISS, crowded, cycles
+from .cpu import LANE, LINE, Cpu
+from .kernels import Moves, Offer, Transpose
+
+T = {
+    "tile": 64 << 10,
+    "strip": 8 << 10,
+    "smax": 16 << 10,
+    "bias": 2,
+    "store": None,
+    "order": "source",
+    "pf": 1 << 19,
+    "srun": 64,
+    "step": 512,
+    "g": 1,
+    "wide": 2,
+}
+
+
+def offer_transposes(strip: Box, cpu: Cpu) -> Iterator[Offer]:
+    """An axis that could lengthen either the rows or the columns is tried on both."""
+    if strip[0].extent not in (1, 2, 4, 8):
+        return
+    along, down = run(strip, "source")[1:], run(strip, "dest")[1:]
+    for taken in range(len(down), 0, -1):
+        rows = down[:taken]
+        shared = [place for place, index in enumerate(along) if index in rows]
+        columns = along[: min(shared, default=len(along))]
+        if columns:
+            yield from _offer_blocks(strip, rows, columns, cpu)
+        if not shared:
+            return
+
+
+def _offer_blocks(strip: Box, rows: list[int], columns: list[int], cpu: Cpu) -> Iterator[Offer]:
+    width = strip[0].extent
+    down, along = offsets(strip[i] for i in rows), offsets(strip[i] for i in columns)
+    others = without(strip, [0, *rows, *columns])
+    if min(len(down), len(along)) == 1:
+        return
+    load, store = (power_of_two(min(len(side) * width, cpu.vector)) for side in (along, down))
+    # One side works in single lanes, so that no shuffle crosses from one lane to another.
+    for sizes in [
+        [(min(load, LANE), store)],
+        [(load, min(store, LANE))],
+        sorted({(min(load, LANE), store), (load, min(store, LANE))}),
+    ][T["wide"]]:
+        kernel = Transpose(width, *sizes)
+        row_groups, column_groups = groups(down, kernel.rows), groups(along, kernel.columns)
+        kernel = replace(
+            kernel,
+            even_rows=_evenly_spaced(row_groups[:, :, 0]),
+            even_columns=_evenly_spaced(column_groups[:, :, 1]),
+        )
+        each = _block_cycles(kernel)
+        # Later blocks use the rest of a line only if it is still there.
+        if crowded(row_groups[0, :, 0].tolist()):
+            each += MISS * kernel.rows
+        if crowded(along[: LINE // width, 1].tolist()):
+            each += MISS * kernel.columns
+        blocks = len(row_groups) * len(column_groups) * count(others)
+        yield Offer(blocks * each, partial(_moves, kernel, row_groups, column_groups, others))
+
+
+def _evenly_spaced(grouped: Table) -> bool:
+    gaps = grouped[:, 1:] - grouped[:, :-1]
+    return bool((gaps == gaps[0, 0]).all())
+
+
+def _block_cycles(kernel: Transpose) -> float:
+    registers = min(kernel.store, LANE) // kernel.width
+    needed = ceil_div(registers * min(kernel.load, LANE), LANE)
+    loads = kernel.rows * (1 if kernel.even_rows else 1.5)
+    stores = kernel.columns * (1.5 if kernel.even_columns else 2.5)
+    return cycles(accesses=round(loads + stores), shuffles=needed * registers.bit_length())
+
+
+def _moves(kernel: Transpose, down: Table, along: Table, others: list[Axis]) -> Moves:
+    """`down[g, r]` holds the offsets of row `r` of group `g`, and `along` those of columns."""
+    spacing = [down[0, 1, 0] - down[0, 0, 0], along[0, 1, 1] - along[0, 0, 1]]
+    positions = along[:, 0]
+    if not kernel.even_columns:
+        positions = np.concatenate([positions, along[:, 1:, 1] - along[:, :1, 1]], axis=1)
+
+    def repeated(positions: Table, shifts: Table) -> Table:
+        table = np.tile(positions, (len(shifts), 1, 1))
+        table[:, :, :2] += shifts[:, None]
+        return table.reshape(-1, positions.shape[1])
+
+    if kernel.even_rows:
+        n = len(positions)
+        positions = repeated(positions, down[:, 0])
+        setup, position = np.divmod(np.arange(len(positions)), n)
+        positions = positions[np.lexsort((position, setup // T["g"]))]
+        setups = np.array([[*spacing, 0]])
+    else:
+        setups = np.concatenate(
+            [np.tile(spacing, (len(down), 1)), down[:, :1, 1], down[:, :, 0]], 1
+        )
+    return Moves(kernel, setups, repeated(positions, offsets(others)))
