@@ -65,6 +65,9 @@ class Value:
     def at_most(self, other: Operand) -> Value:
         return self.function.call("llvm.smin.i64", self, other, result="i64")
 
+    def at_least(self, other: Operand) -> Value:
+        return self.function.call("llvm.smax.i64", self, other, result="i64")
+
 
 Operand = Value | int
 

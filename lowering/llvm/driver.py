@@ -8,8 +8,10 @@ longer than a small copy does.
 """
 
 from ...planner.host.cpu import Cpu
+from ...planner.host.grid import Loop
+from ...planner.host.transposes import T
 from ...planner.host.kernels import Kernel, Store
-from ...planner.host.schedule import Loop, Step
+from ...planner.host.schedule import Step
 from .builder import WORD, Function, Module, Value
 from .kernels import emit_moves
 from .record import Header, read_header
@@ -20,11 +22,7 @@ _STRIP_BYTES = 2 * WORD
 
 def emit_copy(kernel: Kernel, store: Store, cpu: Cpu) -> str:
     module = Module()
-    _move_strip(module.define("move_strip", 7), kernel, store, cpu)
-    if store is not Store.DIRECT:
-        f = module.define("copy_edges", 3)
-        record, stage, dest = f.arguments
-        emit_edges(f, read_header(f, record), stage, dest)
+    _move_strip(module.define("move_strip", 8), kernel, store, cpu)
     _copy_tiles(module.define("copy_tiles", 5), store, cpu)
     f = module.define("copy_all", 3)
     f.call("copy_tiles", *f.arguments, 0, read_header(f, f.arguments[0]).tiles)
@@ -37,18 +35,21 @@ def array_data(f: Function, array: Value) -> Value:
 
 
 def _move_strip(f: Function, kernel: Kernel, store: Store, cpu: Cpu) -> None:
-    """Moves a strip to `target`, and meanwhile empties the stage `full` to `owed`, unless 0."""
-    record, source, target, lines, next_tile, full, owed = f.arguments
+    """Moves a strip to `dest` or the stage `empty`, while the stage `full` goes to `owed`."""
+    record, source, dest, lines, next_tile, empty, full, owed = f.arguments
     header = read_header(f, record)
     with f.loop(header.steps, header.end, len(Step._fields) * WORD) as row:
         step = Step(*f.words(row, len(Step._fields)))
         with f.loop(lines + step.first_line, lines + step.end_line, WORD) as line:
             f.prefetch(next_tile + f.word(line))
-        emit_moves(f, kernel, cpu, step, source, target)
+        emit_moves(f, kernel, cpu, step, source, dest if store is Store.DIRECT else empty)
         if store is not Store.DIRECT:
+            step = Step(*f.words(row, len(Step._fields)))  # Cheaper than holding registers.
+            length = read_header(f, record).run_length
+            emit_edge_prefetch(f, step.first_run, step.end_run, length, dest)
             with f.when(owed.differs(0)):
-                step = Step(*f.words(row, len(Step._fields)))  # Cheaper than holding registers.
                 emit_pieces(f, step.first_piece, step.end_piece, full, owed, store, cpu)
+                emit_edges(f, step.first_run, step.end_run, length, full, owed)
 
 
 def _copy_tiles(f: Function, store: Store, cpu: Cpu) -> None:
@@ -61,13 +62,13 @@ def _copy_tiles(f: Function, store: Store, cpu: Cpu) -> None:
 
     with f.loop(first, last) as tile:
         tile_source, tile_dest = _locate(f, header, cursor, tile, source, dest)
-        next_tile, _ = _locate(f, header, cursor, tile + 1, source, dest)
+        next_tile = _locate(f, header, cursor, tile + 1, source, dest)[T.get("pfd", 0)]
         with f.loop(0, (header.setups - header.strips) // _STRIP_BYTES) as strip:
             source_offset, dest_offset = f.words(header.strips + strip * _STRIP_BYTES, 2)
             here, there = tile_source + source_offset, tile_dest + dest_offset
             lines = header.lines + strip * header.line_bytes
             if stages is None:
-                f.call("move_strip", record, here, there, lines, next_tile, 0, 0)
+                f.call("move_strip", record, here, there, lines, next_tile, 0, 0, 0)
             else:
                 stages.move_strip(here, there, lines, next_tile)
     if stages is not None:
@@ -89,17 +90,14 @@ class _Stages:
     def move_strip(self, source: Value, dest: Value, lines: Value, next_tile: Value) -> None:
         f = self._f
         empty, full, owed = f.words(self._state, 3)
-        f.call("move_strip", self._record, source, empty, lines, next_tile, full, owed)
-        with f.when(owed.differs(0)):
-            f.call("copy_edges", self._record, full, owed)
-        emit_edge_prefetch(f, self._header, dest)
+        f.call("move_strip", self._record, source, dest, lines, next_tile, empty, full, owed)
         f.set_words(self._state, full, empty, dest)
 
     def finish(self) -> None:
         f, header = self._f, self._header
         _, full, owed = f.words(self._state, 3)
         emit_pieces(f, header.pieces, header.padding, full, owed, self._store, self._cpu)
-        f.call("copy_edges", self._record, full, owed)
+        emit_edges(f, header.runs, header.pieces, header.run_length, full, owed)
         if self._store is Store.STREAMED and self._cpu.is_x86:
             f.call("llvm.x86.sse.sfence")  # Nothing else orders streaming stores.
 
@@ -110,9 +108,9 @@ def _locate(
     """A tile's source and destination addresses. `cursor` is room for three words."""
     f.set_words(cursor, source, dest, tile)
     with f.loop(header.grid, header.strips, len(Loop._fields) * WORD) as loop:
-        count, size, last, source_stride, dest_stride = f.words(loop, len(Loop._fields))
+        count, size, shift, last, source_stride, dest_stride = f.words(loop, len(Loop._fields))
         source, dest, rest = f.words(cursor, 3)
-        index = (rest % count * size).at_most(last)
+        index = (rest % count * size - shift).at_most(last).at_least(0)
         f.set_words(
             cursor, source + index * source_stride, dest + index * dest_stride, rest // count
         )

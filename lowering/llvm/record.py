@@ -70,6 +70,7 @@ def pack(schedule: Schedule, padding: bytes) -> Table:
         steps.first_line * WORD,
         steps.end_line * WORD,
         *addresses(header.pieces, schedule.pieces, steps.first_piece, steps.end_piece),
+        *addresses(header.runs, stage.runs, steps.first_run, steps.end_run),
     )
     return np.concatenate([np.array(header), *tables, np.array(linked).T], axis=None, out=record)
 

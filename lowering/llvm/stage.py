@@ -33,18 +33,19 @@ def emit_pieces(
                 write(begin + line + part, f.load(source + line + part, cpu.vector))
 
 
-def emit_edge_prefetch(f: Function, header: Header[Value], dest: Value) -> None:
+def emit_edge_prefetch(f: Function, first: Value, end: Value, length: Value, dest: Value) -> None:
     """A partial line must be read before it is written, which would stall all later stores."""
-    with f.loop(header.runs, header.pieces, _RUN_BYTES) as run:
+    with f.loop(first, end, _RUN_BYTES) as run:
         begin = dest + f.word(run, 1)
-        for edge in (begin, begin + header.run_length):
+        for edge in (begin, begin + length):
             with f.when((edge & LINE - 1).differs(0)):
                 f.prefetch(edge, to_write=True)
 
 
-def emit_edges(f: Function, header: Header[Value], stage: Value, dest: Value) -> None:
-    length = header.run_length
-    with f.loop(header.runs, header.pieces, _RUN_BYTES) as run:
+def emit_edges(
+    f: Function, first: Value, end: Value, length: Value, stage: Value, dest: Value
+) -> None:
+    with f.loop(first, end, _RUN_BYTES) as run:
         source, begin = stage + f.word(run), dest + f.word(run, 1)
         with f.when(((begin | length) & LINE - 1).differs(0)):
             head = _to_next_line(begin).at_most(length)

@@ -44,13 +44,17 @@ class Copy(NamedTuple):
     source_strides: tuple[int, ...]
     dest_shape: tuple[int, ...]
     dest_strides: tuple[int, ...]
+    phases: tuple[int, int] = (0, 0)
+    """Where in a cache line the source and the destination begin. Only speed depends on it."""
 
 
 def simplify(copy: Copy) -> tuple[Box, int, int]:
     """The fewest axes, all going forward in the destination, and the offsets they start from."""
     axes: list[Axis] = []
     source_start = dest_start = 0
-    for extent, source, length, dest in zip(*copy[1:], strict=True):
+    for extent, source, length, dest in zip(
+        copy.source_shape, copy.source_strides, copy.dest_shape, copy.dest_strides, strict=True
+    ):
         if dest < 0:
             source_start += (extent - 1) * source
             dest_start += (extent - 1) * dest

@@ -18,9 +18,11 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from ...layout.size import ceil_div, round_up
-from .axes import Box, Copy, Table, inner_first, offsets, run_length, simplify, volume
+from .axes import Box, Copy, Side, Table, inner_first, offsets, run, run_length, simplify, volume, without
 from .boxes import cut
+from .cost import crowded
 from .cpu import LINE, Cpu
+from .grid import Loop, grid
 from .kernels import Moves, Store
 from .moves import cheapest_moves
 from .stage import Stage, staged
@@ -29,18 +31,9 @@ from .transposes import T
 
 _BYTES_PER_THREAD = 256 << 10
 _SHORTEST_STREAM = 2 * LINE
+_LONG_RUN = 2048
 
 _Word = TypeVar("_Word")
-
-
-class Loop(NamedTuple):
-    """An axis of the grid. Tile `i` of `tiles` begins at index `min(i * size, last)`."""
-
-    tiles: int
-    size: int
-    last: int
-    source: int
-    dest: int
 
 
 class Step(NamedTuple, Generic[_Word]):
@@ -53,6 +46,8 @@ class Step(NamedTuple, Generic[_Word]):
     end_line: _Word
     first_piece: _Word
     end_piece: _Word
+    first_run: _Word
+    end_run: _Word
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,26 +75,32 @@ class Schedule:
 def schedule(copy: Copy, cpu: Cpu) -> Schedule:
     """Plans a copy that is not empty, and whose padding `split_padding` leaves in the one pass."""
     box, source_start, dest_start = simplify(copy)
-    store = _choose_store(box, cpu)
     tile = cut(box, T["tile"], bias=T["bias"])
-    strip = cut(
-        tile,
-        max(T["strip"], min(T["smax"], run_length(tile) * ceil_div(T["srun"], box[0].extent))),
-        source_run=T["srun"],
-    )
+    strip = _choose_strip(tile, cpu)
     strips = offsets(tile, [axis.extent for axis in strip])
+    store = Store(T["store"]) if T["store"] else _choose_store(box, strip, cpu)
     stage, strip = (Stage(), strip) if store is Store.DIRECT else staged(strip)
     moves = cheapest_moves(strip, cpu).build()
+
+    from_memory = 2 * volume(box) > cpu.caches.last if T["pf"] is None else T["pf"]
+    lines = _source_lines(tile) if from_memory else np.zeros(0, np.int64)
+    if T.get("pfd"):
+        lines = _source_lines(tuple(a._replace(source=a.dest) for a in tile))
+    lines = np.resize(lines, (len(strips), ceil_div(len(lines), len(strips))))
     step = T["step"]
     pieces = stage.pieces(step)
-    lines = _source_lines(tile) if volume(box) > T["pf"] else np.zeros(0, np.int64)
-    lines = np.resize(lines, (len(strips), ceil_div(len(lines), len(strips))))
+    steps = ceil_div(volume(strip), step) if lines.size or stage.size else 1
+    phases: dict[Side, int] = {
+        "source": (copy.phases[0] + source_start) % LINE,
+        "dest": (copy.phases[1] + dest_start) % LINE,
+    }
     return Schedule(
         source_start=source_start,
         dest_start=dest_start,
-        grid=_grid(box, tile),
+        # Streamed lines may go anywhere; all others must first be fetched, best in order.
+        grid=grid(box, tile, T["order"] or ("source" if store is Store.STREAMED else "dest"), phases),
         strips=strips,
-        steps=_steps(moves, ceil_div(volume(strip), step), lines.shape[1], len(pieces)),
+        steps=_steps(moves, steps, lines.shape[1], len(pieces), len(stage.runs)),
         moves=moves,
         lines=lines,
         store=store,
@@ -109,21 +110,25 @@ def schedule(copy: Copy, cpu: Cpu) -> Schedule:
     )
 
 
-def _choose_store(box: Box, cpu: Cpu) -> Store:
-    if T["store"]:
-        return Store(T["store"])
-    if volume(box) > cpu.caches.last * 3 // 8 and run_length(box) >= _SHORTEST_STREAM:
-        return Store.STREAMED
-    return Store.STAGED if any(axis.padding for axis in box) else Store.DIRECT
+def _choose_strip(tile: Box, cpu: Cpu) -> Box:
+    """A line of the source by the tile's whole destination run, if two such fit the cache."""
+    least, most = T["strip"], T["smax"]
+    whole_runs = run_length(tile) * ceil_div(LINE, tile[0].extent)
+    source_run = LINE if whole_runs <= most or not T["half"] else max(cpu.vector, LINE // 2)
+    return cut(tile, min(max(whole_runs, least), most), source_run=source_run)
 
 
-def _grid(box: Box, tile: Box) -> tuple[Loop, ...]:
-    loops: list[Loop] = []
-    for index in inner_first(box, T["order"]):
-        (extent, source, dest, _), size = box[index], tile[index].extent
-        if size < extent:
-            loops.append(Loop(ceil_div(extent, size), size, extent - size, source, dest))
-    return tuple(loops)
+def _choose_store(box: Box, strip: Box, cpu: Cpu) -> Store:
+    size, length = volume(box), run_length(strip)
+    padded = any(axis.padding for axis in box)
+    if length >= _SHORTEST_STREAM:
+        # Long runs are written well through the cache, for as long as it can hold most of them.
+        if size > cpu.caches.last * (0.75 if length >= _LONG_RUN else 0.375):
+            return Store.STREAMED
+        runs = offsets(without(strip, run(strip, "dest", padded=True)))
+        if size > cpu.caches.second and crowded(runs[:, 1].tolist()):
+            return Store.STAGED
+    return Store.STAGED if padded else Store.DIRECT
 
 
 def _source_lines(tile: Box) -> Table:
@@ -139,7 +144,7 @@ def _source_lines(tile: Box) -> Table:
     return (offsets(tile[index] for index in order)[:, :1] + ends).ravel()
 
 
-def _steps(moves: Moves, wanted: int, lines: int, pieces: int) -> Step[Table]:
+def _steps(moves: Moves, wanted: int, lines: int, pieces: int, runs: int) -> Step[Table]:
     """About `wanted` steps: each part of the positions in turn, under every setup."""
     setups, positions = len(moves.setups), len(moves.positions)
     parts = min(max(wanted // setups, 1), positions)
@@ -154,4 +159,5 @@ def _steps(moves: Moves, wanted: int, lines: int, pieces: int) -> Step[Table]:
         *shares(positions, part, parts),
         *shares(lines, step, len(step)),
         *shares(pieces, step, len(step)),
+        *shares(runs, step, len(step)),
     )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...layout.size import ceil_div
+from ...layout.size import ceil_div, round_up
 from .axes import Axis, Box, Table, offsets, run, run_length
 from .cpu import LINE
 
@@ -34,7 +34,7 @@ def staged(strip: Box) -> tuple[Stage, Box]:
     """The stage for a strip, and the strip with the stage as its destination."""
     chain, length = run(strip, "dest", padded=True), run_length(strip)
     # Runs lie an odd number of lines apart, which spreads them over the cache's sets.
-    size = (ceil_div(length, LINE) | 1) * LINE
+    size = (ceil_div(length, LINE) | 1) * LINE if length > LINE else length
     into_stage = list(strip)
     out_of_stage: list[Axis] = []
     for index, axis in enumerate(strip):
@@ -42,4 +42,4 @@ def staged(strip: Box) -> tuple[Stage, Box]:
             into_stage[index] = axis._replace(dest=size)
             out_of_stage.append(axis._replace(source=size))
             size *= axis.extent
-    return Stage(size, length, offsets(out_of_stage)), tuple(into_stage)
+    return Stage(round_up(size, LINE), length, offsets(out_of_stage)), tuple(into_stage)

@@ -15,19 +15,7 @@ from .cost import MISS, crowded, cycles
 from .cpu import LANE, LINE, Cpu
 from .kernels import Moves, Offer, Transpose
 
-T = {
-    "tile": 64 << 10,
-    "strip": 8 << 10,
-    "smax": 16 << 10,
-    "bias": 2,
-    "store": None,
-    "order": "source",
-    "pf": 1 << 19,
-    "srun": 64,
-    "step": 512,
-    "g": 1,
-    "wide": 2,
-}
+T = {"tile": 64 << 10, "strip": 8 << 10, "smax": 16<<10, "bias": 4, "store": None, "order": None, "pf": None, "half": 1, "step": 512, "g": 2, "wide": 2}
 
 
 def offer_transposes(strip: Box, cpu: Cpu) -> Iterator[Offer]:

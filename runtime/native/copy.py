@@ -2,18 +2,20 @@
 
 import sys
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from ...errors import ArgumentError
 from ...planner.host.axes import Copy
+from ...planner.host.cpu import LINE
 from ...planner.host.padding import split_padding
 from .jit import host_cpu
 from .program import Array, Program
 
 MAX_PROGRAMS = 1024
-
-_Sizes = tuple[int, ...]
+_WORTH_ALIGNING = 4 << 20
+"""Below this many bytes, asking for the arrays' addresses takes longer than it saves."""
 
 
 def copy_into(
@@ -43,11 +45,11 @@ def copy_into(
 
 def copy_apart(dest: Array, source: Array, threads: int | None, padding: bytes = b"") -> None:
     """The copy itself, for checked arrays that do not overlap."""
-    if dest.nbytes:
-        program = cached_program(
-            dest.itemsize, source.shape, source.strides, dest.shape, dest.strides, padding
-        )
-        program.run(dest, source, threads)
+    size = dest.nbytes
+    if size:
+        phases = (_phase(source), _phase(dest)) if size > _WORTH_ALIGNING else (0, 0)
+        copy = dest.itemsize, source.shape, source.strides, dest.shape, dest.strides, phases
+        cached_program(copy, padding).run(dest, source, threads)
 
 
 def apart_from(dest: Array, source: Array, threads: int | None) -> Array:
@@ -66,16 +68,14 @@ def checked_threads(threads: object) -> int:
 
 
 @lru_cache(MAX_PROGRAMS)
-def cached_program(
-    width: int,
-    source_shape: _Sizes,
-    source_strides: _Sizes,
-    dest_shape: _Sizes,
-    dest_strides: _Sizes,
-    padding: bytes,
-) -> Program:
-    copy = Copy(width, source_shape, source_strides, dest_shape, dest_strides)
-    return Program(copy, host_cpu(), padding if source_shape != dest_shape else b"")
+def cached_program(fields: tuple[Any, ...], padding: bytes) -> Program:
+    """`fields` are those of a `Copy`, as a plain tuple, which is quicker to make."""
+    copy = Copy(*fields)
+    return Program(copy, host_cpu(), padding if copy.source_shape != copy.dest_shape else b"")
+
+
+def _phase(array: Array) -> int:
+    return array.ctypes.data % LINE
 
 
 def _fill(dest: Array, element: bytes, threads: int | None) -> None:
