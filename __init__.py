@@ -13,8 +13,20 @@ if TYPE_CHECKING:
     from .interop.api import lower, optimize, run
     from .planner.api import plan
     from .runtime.native.api import permute
+    from .runtime.relayout import from_layout, to_layout
 
-__all__ = ["Error", "SkippedOpWarning", "layout", "lower", "optimize", "permute", "plan", "run"]
+__all__ = [
+    "Error",
+    "SkippedOpWarning",
+    "from_layout",
+    "layout",
+    "lower",
+    "optimize",
+    "permute",
+    "plan",
+    "run",
+    "to_layout",
+]
 
 _HOMES = {
     "Error": ".errors",
@@ -22,6 +34,8 @@ _HOMES = {
     "lower": ".interop.api",
     "permute": ".runtime.native.api",
     "optimize": ".interop.api",
+    "to_layout": ".runtime.relayout",
+    "from_layout": ".runtime.relayout",
     "plan": ".planner.api",
     "run": ".interop.api",
 }

@@ -16,12 +16,12 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     i64,
 )
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from ..layout.size import ceil_div
 from .foreign import Index, known
-from .types import is_tensor, memref_like, shape_of, tensor_like
+from .types import is_tensor, memref_like, shape_of, shaped, tensor_like
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -175,11 +175,23 @@ class OpBuilder:
             tensor.ExpandShapeOp(source, dynamic, _reassociation(groups), static, type)
         )
 
-    def cast(self, source: SSAValue, like: SSAValue) -> SSAValue:
-        """A tensor, with the more or less static type of `like`."""
-        if source.type == like.type:
+    def reshape(self, source: SSAValue, shape: Sequence[Index]) -> SSAValue:
+        """Any reshape of a tensor, by way of one axis."""
+        rank, extents = len(shape_of(source)), known(shape)
+        if shape_of(source) == extents and None not in extents:
             return source
-        return self.result(tensor.CastOp.build(operands=[source], result_types=[like.type]))
+        if not rank or not shape:
+            ones = self.cast(source, tensor_like(source, [1] * rank))
+            return self.expand(self.collapse(ones, []), [], shape)
+        count = None if None in extents else cast(int, self.product(shape))
+        flat = self.cast(self.collapse(source, [range(rank)]), tensor_like(source, [count]))
+        return self.expand(flat, [range(len(shape))], shape)
+
+    def cast(self, source: SSAValue, like: SSAValue | Attribute) -> SSAValue:
+        """A tensor, with the more or less static type of `like`."""
+        if source.type == shaped(like):
+            return source
+        return self.result(tensor.CastOp.build(operands=[source], result_types=[shaped(like)]))
 
 
 def _reassociation(groups: Sequence[Sequence[int]]) -> ArrayAttr[ArrayAttr[IntegerAttr]]:

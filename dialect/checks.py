@@ -2,15 +2,28 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ..errors import Error
 from ..layout import permutation
 from ..layout.limits import check_size
 from ..layout.permutation import Perm
-from .types import element_of, encoding_of, is_tensor, shape_of, shaped, show_shape, strides_of
+from .constants import bits_of
+from .types import (
+    element_of,
+    encoding_of,
+    is_tensor,
+    layout_of,
+    shape_of,
+    shaped,
+    show_shape,
+    storage_shape,
+    strides_of,
+)
 
 
 @contextmanager
@@ -27,8 +40,23 @@ def check_movable(type: Attribute) -> None:
     check_size(shape_of(type), element_of(type).width)
     if not is_tensor(type):
         strides_of(type)
-    elif (encoding := encoding_of(type)) is not None:
-        raise Error(f"the tensor encoding {encoding} is not supported")
+    elif encoding_of(type) is not None:
+        check_size(storage_shape(layout_of(type), shape_of(type)), element_of(type).width)
+
+
+def padding_bits(padding: Attribute | None, of: SSAValue) -> int:
+    """The bits of a padding value, which has the element type or is an integer as wide."""
+    if padding is None:
+        return 0
+    element, type = element_of(of), getattr(padding, "get_type", lambda: None)()
+    if isinstance(padding, IntegerAttr) and str(type).lstrip("su") == f"i{8 * element.width}":
+        return padding.value.data % 256**element.width
+    if type != shaped(of).element_type or (bits := bits_of(cast(Attribute, padding))) is None:
+        raise Error(
+            f"padding must be a number of type {element.name}, "
+            f"or its bits as an i{8 * element.width}; got {padding}"
+        )
+    return int.from_bytes(bits.tobytes(), "little")
 
 
 def check_permuted(source: Attribute, perm: Sequence[int], result: Attribute, name: str) -> Perm:

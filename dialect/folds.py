@@ -1,6 +1,6 @@
 """Canonicalization: rewrites of our ops that never add work."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
@@ -9,26 +9,17 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from ..layout import permutation
 from .builder import OpBuilder
 from .constants import splat_as
-from .foreign import CONSTANT_OPS, constant_of, integers, name_of, set_attribute
-from .ops import AnyPermuteOp, PermuteOp, TransposeOp
-from .types import shape_of, tensor_like
-
-_REMOVABLE = CONSTANT_OPS | {"tensor.empty", "tensor.extract_slice"}
-
-
-def replace(op: Operation, values: Sequence[SSAValue], rewriter: PatternRewriter) -> None:
-    """Replaces `op`, and erases what only it had a use for."""
-    operands = list(op.operands)
-    rewriter.replace(op, [], values)
-    _erase_unused(operands, rewriter)
-
-
-def _erase_unused(values: Iterable[SSAValue], rewriter: PatternRewriter) -> None:
-    for value in values:
-        if not isinstance(value, OpResult) or value.uses or value.op.parent is None:
-            continue
-        if name_of(value.op) in _REMOVABLE or isinstance(value.op, AnyPermuteOp):
-            rewriter.erase(value.op)
+from .foreign import constant_of, integers, set_attribute
+from .layout_folds import (
+    FoldDimOfView,
+    FoldMoveOfNothing,
+    FoldViews,
+    PermuteStorageOnRead,
+    PermuteStorageOnWrite,
+)
+from .ops import MoveOp, PermuteOp, TransposeOp, ViewOp, move
+from .rewriting import feeds_a_move, replace
+from .types import encoding_of, shape_of, tensor_like
 
 
 class FoldConstantTranspose(RewritePattern):
@@ -39,7 +30,7 @@ class FoldConstantTranspose(RewritePattern):
         if (perm := integers(constant_of(op.perm))) is not None:
             build = OpBuilder(op, rewriter)
             axes = permutation.normalize(perm, len(shape_of(op.source)))
-            permuted = build.result(PermuteOp(op.source, axes))
+            permuted = build.result(PermuteOp(op.source, axes, encoding_of(op.result)))
             replace(op, [build.cast(permuted, op.result)], rewriter)
 
 
@@ -47,18 +38,19 @@ class FoldIdentity(RewritePattern):
     """`permute(x, [0, 1, ...])` -> `x`."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: AnyPermuteOp, rewriter: PatternRewriter, /) -> None:
-        if permutation.is_identity(op.axes):
+    def match_and_rewrite(self, op: MoveOp, rewriter: PatternRewriter, /) -> None:
+        if permutation.is_identity(op.axes) and not op.has_layout:
             replace(op, [op.source], rewriter)
 
 
 class ComposePermutes(RewritePattern):
-    """`permute(permute(x, p), q)` -> `permute(x, [p[i] for i in q])`."""
+    """`permute(permute(x, p), q)` -> `permute(x, [p[i] for i in q])`; relayouts alike."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: AnyPermuteOp, rewriter: PatternRewriter, /) -> None:
-        if isinstance(first := op.source.owner, AnyPermuteOp):
-            composed = PermuteOp(first.source, permutation.compose(first.axes, op.axes))
+    def match_and_rewrite(self, op: MoveOp, rewriter: PatternRewriter, /) -> None:
+        if isinstance(first := op.source.owner, MoveOp):
+            perm = permutation.compose(first.axes, op.axes)
+            composed = move(first.source, perm, encoding_of(op.result), op.padding)
             replace(op, [OpBuilder(op, rewriter).result(composed)], rewriter)
 
 
@@ -66,10 +58,11 @@ class FoldSplat(RewritePattern):
     """`permute(splat)` -> a splat of the result's shape."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: AnyPermuteOp, rewriter: PatternRewriter, /) -> None:
+    def match_and_rewrite(self, op: MoveOp, rewriter: PatternRewriter, /) -> None:
         if (value := constant_of(op.source)) is None or not isinstance(op.source, OpResult):
             return
-        if (splat := splat_as(value, tensor_like(op.result, shape_of(op.result)))) is not None:
+        type = tensor_like(op.result, shape_of(op.result))
+        if not op.has_layout and (splat := splat_as(value, type)) is not None:
             constant = OpBuilder(op, rewriter).result(constant_like(op.source.op, splat, op.result))
             replace(op, [constant], rewriter)
 
@@ -89,12 +82,14 @@ class FoldUnitAxesToReshape(RewritePattern):
     """`permute(x : 4x5x1, [2, 0, 1])` -> `expand(collapse(x) : 4x5) : 1x4x5`."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: AnyPermuteOp, rewriter: PatternRewriter, /) -> None:
+    def match_and_rewrite(self, op: MoveOp, rewriter: PatternRewriter, /) -> None:
         shape = shape_of(op.source)
-        if not permutation.moves_only_unit_axes(op.axes, shape):
+        if (
+            op.has_layout
+            or feeds_a_move(op)
+            or not permutation.moves_only_unit_axes(op.axes, shape)
+        ):
             return
-        if any(isinstance(use.operation, AnyPermuteOp) for use in op.result.uses):
-            return  # Composing comes first: the two may cancel.
         build = OpBuilder(op, rewriter)
         if shape == shape_of(op.result):
             replace(op, [op.source], rewriter)
@@ -117,7 +112,7 @@ class EraseUnused(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(
-        self, op: AnyPermuteOp | TransposeOp, rewriter: PatternRewriter, /
+        self, op: MoveOp | TransposeOp | ViewOp, rewriter: PatternRewriter, /
     ) -> None:
         if not op.result.uses:
             rewriter.erase(op)
@@ -128,5 +123,10 @@ FOLDS: tuple[RewritePattern, ...] = (
     FoldIdentity(),
     ComposePermutes(),
     FoldSplat(),
+    PermuteStorageOnWrite(),
+    PermuteStorageOnRead(),
     FoldUnitAxesToReshape(),
+    FoldMoveOfNothing(),
+    FoldViews(),
+    FoldDimOfView(),
 )

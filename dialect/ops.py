@@ -8,18 +8,19 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     IndexType,
     IntegerType,
-    MemRefType,
     TensorType,
 )
-from xdsl.ir import Dialect, SSAValue
+from xdsl.ir import Attribute, Dialect, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
+    ParsePropInAttrDict,
     irdl_op_definition,
     operand_def,
     opt_prop_def,
     prop_def,
     result_def,
     traits_def,
+    var_operand_def,
 )
 from xdsl.pattern_rewriter import RewritePattern
 from xdsl.traits import HasCanonicalizationPatternsTrait, Pure
@@ -27,10 +28,13 @@ from xdsl.traits import HasCanonicalizationPatternsTrait, Pure
 from ..errors import Error
 from ..layout import permutation
 from ..layout.permutation import Perm
-from .builder import array
-from .checks import check_copy, check_movable, check_permuted, verifying
-from .foreign import constant_of, integers
-from .types import HiFloat8Type, shape_of, shaped, tensor_like
+from ..layout.size import Size, product
+from .builder import array, split_mixed
+from .checks import check_movable, check_permuted, padding_bits, verifying
+from .copy import CopyOp
+from .foreign import Index, constant_of, integers, known, mixed
+from .layout_attr import LayoutAttr
+from .types import HiFloat8Type, encoding_of, layout_of, shape_of, shaped, symbolic, tensor_like
 
 
 class _HasFolds(HasCanonicalizationPatternsTrait):
@@ -41,35 +45,79 @@ class _HasFolds(HasCanonicalizationPatternsTrait):
         return FOLDS
 
 
-class AnyPermuteOp(IRDLOperation, ABC):
-    """Reorders axes: axis `i` of the result is axis `perm[i]` of the source."""
+class MoveOp(IRDLOperation, ABC):
+    """Gives a tensor's elements another axis order, another layout, or both."""
 
     source = operand_def(TensorType)
     result = result_def(TensorType)
-    perm = prop_def(DenseArrayBase[I64])
+    padding = opt_prop_def()
+    """What the result's storage holds where it has no element; by default zero."""
     traits = traits_def(Pure(), _HasFolds())
-    assembly_format = "$source $perm attr-dict `:` type($source) `->` type($result)"
-
-    def __init__(self, source: SSAValue, perm: Sequence[int]) -> None:
-        shape = shape_of(source)
-        permuted = permutation.apply(permutation.normalize(perm, len(shape)), shape)
-        super().__init__(
-            operands=[source],
-            result_types=[tensor_like(source, permuted)],
-            properties={"perm": array(perm)},
-        )
+    irdl_options = (ParsePropInAttrDict(),)
 
     @property
     def axes(self) -> Perm:
-        """`perm`, with negative entries wrapped."""
-        return permutation.normalize(self.perm.get_values(), len(shape_of(self.source)))
+        """The perm, with negative entries wrapped."""
+        return tuple(range(len(shape_of(self.source))))
+
+    @property
+    def has_layout(self) -> bool:
+        return bool(encoding_of(self.source) or encoding_of(self.result))
+
+    @property
+    def padding_bits(self) -> int:
+        return padding_bits(self.padding, self.result)
 
     def verify_(self) -> None:
         with verifying():
             check_movable(self.source.type)
-            expected = tensor_like(self.source, permutation.apply(self.axes, shape_of(self.source)))
+            shape = permutation.apply(self.axes, shape_of(self.source))
+            expected = tensor_like(self.source, shape, encoding_of(self.result))
             if self.result.type != expected:
                 raise Error(f"the result type must be {expected}, got {self.result.type}")
+            check_movable(self.result.type)
+            padding_bits(self.padding, self.result)
+
+
+@irdl_op_definition
+class RelayoutOp(MoveOp):
+    """The same logical tensor in the layout of the result type."""
+
+    name = "tilefwk.relayout"
+    assembly_format = "$source attr-dict `:` type($source) `->` type($result)"
+
+    def __init__(
+        self, source: SSAValue, layout: Attribute | None = None, padding: Attribute | None = None
+    ) -> None:
+        super().__init__(
+            operands=[source],
+            result_types=[tensor_like(source, shape_of(source), layout)],
+            properties={"padding": padding},
+        )
+
+
+class AnyPermuteOp(MoveOp, ABC):
+    perm = prop_def(DenseArrayBase[I64])
+    assembly_format = "$source $perm attr-dict `:` type($source) `->` type($result)"
+
+    def __init__(
+        self,
+        source: SSAValue,
+        perm: Sequence[int],
+        layout: Attribute | None = None,
+        padding: Attribute | None = None,
+    ) -> None:
+        shape = shape_of(source)
+        permuted = permutation.apply(permutation.normalize(perm, len(shape)), shape)
+        super().__init__(
+            operands=[source],
+            result_types=[tensor_like(source, permuted, layout)],
+            properties={"perm": array(perm), "padding": padding},
+        )
+
+    @property
+    def axes(self) -> Perm:
+        return permutation.normalize(self.perm.get_values(), len(shape_of(self.source)))
 
 
 @irdl_op_definition
@@ -120,34 +168,54 @@ class TransposeOp(IRDLOperation):
                 check_permuted(any_shape, range(rank), self.result.type, "the result")
 
 
-class AnyCopyOp(IRDLOperation, ABC):
-    """Axis `i` of `dest` gets axis `perm[i]` of `source`. No `perm` is the identity."""
+@irdl_op_definition
+class ViewOp(IRDLOperation):
+    """The storage of a tensor, read as another shape and layout. It moves no data."""
 
-    source = operand_def(MemRefType)
-    dest = operand_def(MemRefType)
-    perm = opt_prop_def(DenseArrayBase[I64])
+    name = "tilefwk.view"
+    source = operand_def(TensorType)
+    dynamic_shape = var_operand_def(IndexType)
+    result = result_def(TensorType)
+    traits = traits_def(Pure(), _HasFolds())
+    assembly_format = (
+        "$source (`(` $dynamic_shape^ `)`)? attr-dict `:` type($source) `->` type($result)"
+    )
+
+    def __init__(self, source: SSAValue, shape: Sequence[Index], layout: Attribute | None) -> None:
+        super().__init__(
+            operands=[source, split_mixed(shape)[1]],
+            result_types=[tensor_like(source, known(shape), layout)],
+        )
 
     @property
-    def axes(self) -> Perm:
-        rank = len(shape_of(self.source))
-        written = range(rank) if self.perm is None else self.perm.get_values()
-        return permutation.normalize(written, rank)
+    def shape(self) -> list[Index]:
+        return mixed(shaped(self.result).get_shape(), self.dynamic_shape)
 
     def verify_(self) -> None:
         with verifying():
-            check_copy(self.source.type, self.axes, self.dest.type)
+            counts: list[Size] = []
+            for side in (self.source, self.result):
+                check_movable(side.type)
+                counts.append(product(layout_of(side).storage_shape(symbolic(shape_of(side)))))
+            if shaped(self.source).element_type != shaped(self.result).element_type:
+                raise Error("the result must have the source's element type")
+            if shape_of(self.result).count(None) != len(self.dynamic_shape):
+                raise Error("needs one operand for each dynamic extent of the result")
+            if all(isinstance(count, int) for count in counts) and counts[0] != counts[1]:
+                raise Error(f"the source stores {counts[0]} elements, and the result {counts[1]}")
 
 
-@irdl_op_definition
-class CopyOp(AnyCopyOp):
-    """Copies one strided memref into another, permuting its axes if `perm` is given."""
-
-    name = "tilefwk.copy"
-    assembly_format = "$source ($perm^)? `to` $dest attr-dict `:` type($source) `,` type($dest)"
-
-    def __init__(self, source: SSAValue, dest: SSAValue, perm: Sequence[int] = ()) -> None:
-        written = None if permutation.is_identity(perm) else array(perm)
-        super().__init__(operands=[source, dest], properties={"perm": written})
+def move(
+    source: SSAValue, perm: Sequence[int], layout: Attribute | None, padding: Attribute | None
+) -> MoveOp:
+    """A permute or, if no axis moves, a relayout."""
+    if permutation.is_identity(perm):
+        return RelayoutOp(source, layout, padding)
+    return PermuteOp(source, perm, layout, padding)
 
 
-TileFwk = Dialect("tilefwk", [PermuteOp, PermuteElementOp, TransposeOp, CopyOp], [HiFloat8Type])
+TileFwk = Dialect(
+    "tilefwk",
+    [PermuteOp, PermuteElementOp, TransposeOp, RelayoutOp, ViewOp, CopyOp],
+    [HiFloat8Type, LayoutAttr],
+)

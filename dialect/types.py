@@ -16,8 +16,10 @@ from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 
 from ..errors import Error
+from ..layout.blocked import Layout
 from ..layout.elements import ELEMENTS, Element, unsupported_element
-from ..layout.size import dense_strides, static, unknown
+from ..layout.size import Size, dense_strides, static, unknown
+from .layout_attr import LayoutAttr
 
 Shape = tuple[int | None, ...]
 """`None` is an extent known only at run time."""
@@ -72,6 +74,25 @@ def encoding_of(of: SSAValue | Attribute) -> Attribute | None:
     return None if isinstance(encoding, NoneAttr) else encoding
 
 
+def layout_of(of: SSAValue | Attribute) -> Layout:
+    """A tensor's layout. With no encoding it is row-major."""
+    encoding, rank = encoding_of(of), len(shape_of(of))
+    if encoding is None:
+        return Layout.plain(rank)
+    if not isinstance(encoding, LayoutAttr):
+        raise Error(f"the tensor encoding {encoding} is not supported")
+    return encoding.data.resolve(rank, element_of(of).width)
+
+
+def symbolic(shape: Sequence[int | None]) -> list[Size]:
+    """Names each run-time extent `dim<axis>`."""
+    return [unknown(f"dim{axis}", 2) if n is None else n for axis, n in enumerate(shape)]
+
+
+def storage_shape(layout: Layout, shape: Sequence[int | None]) -> Shape:
+    return tuple(map(static, layout.storage_shape(symbolic(shape))))
+
+
 def _dims(shape: Sequence[int | None]) -> list[int]:
     return [DYNAMIC_INDEX if extent is None else extent for extent in shape]
 
@@ -108,8 +129,7 @@ def is_dense(of: SSAValue | Attribute) -> bool:
 def strides_of(of: SSAValue | Attribute) -> tuple[Shape, int | None]:
     """A memref's strides and offset, in elements."""
     if is_dense(of):
-        sizes = [unknown("", 1) if extent is None else extent for extent in shape_of(of)]
-        return tuple(map(static, dense_strides(sizes))), 0
+        return tuple(map(static, dense_strides(symbolic(shape_of(of))))), 0
     layout = cast(Any, shaped(of)).layout
     if not isinstance(layout, StridedLayoutAttr):
         raise Error(f"expected a strided memref, got {shaped(of)}")

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..errors import ArgumentError
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -47,6 +49,20 @@ ELEMENTS = {
         Element("!tilefwk.hif8", 1, "uint8"),
     )
 }
+
+
+_CATLASS_NAMES = {
+    "U8": "ui8", "Int8": "i8", "Int32": "i32", "Fp16": "f16", "Bf16": "bf16", "Fp32": "f32",
+}  # fmt: skip
+
+
+def element_called(name: str) -> Element:
+    """By its MLIR, NumPy or CATLASS name."""
+    wanted = _CATLASS_NAMES.get(name, name)
+    for element in ELEMENTS.values():
+        if wanted in (element.name, element.name.removeprefix("!tilefwk."), element.numpy_name):
+            return element
+    raise ArgumentError(f"{unsupported_element(name)}; CATLASS's are {', '.join(_CATLASS_NAMES)}")
 
 
 def unsupported_element(name: str) -> str:

@@ -9,22 +9,22 @@ Perm = tuple[int, ...]
 _T = TypeVar("_T")
 
 
-def normalize(entries: Iterable[int], rank: int) -> Perm:
+def normalize(entries: Iterable[int], rank: int, name: str = "perm") -> Perm:
     """Wraps negative entries, and checks that each of `rank` axes is named once."""
     written = list(entries)
     if len(written) != rank:
-        raise ArgumentError(f"perm {written} has length {len(written)}, but the rank is {rank}")
+        raise ArgumentError(f"{name} {written} has length {len(written)}, but the rank is {rank}")
     perm: list[int] = []
     for index, entry in enumerate(written):
         if not -rank <= entry < rank:
             raise ArgumentError(
-                f"perm[{index}] = {entry} is out of range for rank {rank}: "
+                f"{name}[{index}] = {entry} is out of range for rank {rank}: "
                 f"expected {-rank} to {rank - 1}"
             )
         if entry % rank in perm:
             raise ArgumentError(
-                f"perm[{index}] = {entry} repeats axis {entry % rank}, "
-                f"which perm[{perm.index(entry % rank)}] names"
+                f"{name}[{index}] = {entry} repeats axis {entry % rank}, "
+                f"which {name}[{perm.index(entry % rank)}] names"
             )
         perm.append(entry % rank)
     return tuple(perm)

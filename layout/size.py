@@ -8,7 +8,7 @@ algebra needs: in `tensor<?x3x4>` the first two axes merge because the strides
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 
 
@@ -18,6 +18,8 @@ class Unknown:
 
     name: str
     guess: int
+    formula: tuple[str, Size, Size] | None = field(default=None, compare=False)
+    """An operator and its operands, if the value derives from others."""
 
 
 @dataclass(frozen=True)
@@ -75,3 +77,56 @@ def ceil_div(dividend: int, divisor: int) -> int:
 
 def round_up(value: int, multiple: int) -> int:
     return ceil_div(value, multiple) * multiple
+
+
+def numbers(sizes: Iterable[Size]) -> tuple[int, ...]:
+    """Sizes that are known to be static."""
+    return tuple(map(guess, sizes))
+
+
+def _derived(operator: str, a: Size, b: Size, likely: int) -> Product:
+    def spell(size: Size) -> str:
+        if isinstance(size, int):
+            return str(size)
+        return "*".join([*(factor.name for factor in size.factors), str(size.coefficient)])
+
+    name = f"({spell(a)} {operator} {spell(b)})"
+    return Product((Unknown(name, max(likely, 1), (operator, a, b)),))
+
+
+def add(a: Size, b: Size) -> Size:
+    if isinstance(a, int) and isinstance(b, int):
+        return a + b
+    return b if a == 0 else a if b == 0 else _derived("+", a, b, guess(a) + guess(b))
+
+
+def subtract(a: Size, b: Size) -> Size:
+    if isinstance(a, int) and isinstance(b, int):
+        return a - b
+    return 0 if a == b else a if b == 0 else _derived("-", a, b, guess(a) - guess(b))
+
+
+def divide(a: Size, b: int) -> Size:
+    """Rounds down. Like the two below, for an `a` that is not negative."""
+    if isinstance(a, int):
+        return a // b
+    if a.coefficient % b == 0:
+        return Product(a.factors, a.coefficient // b)
+    return _derived("/", a, b, guess(a) // b)
+
+
+def remainder(a: Size, b: int) -> Size:
+    if isinstance(a, int):
+        return a % b
+    return 0 if a.coefficient % b == 0 else _derived("%", a, b, b - 1)
+
+
+def divide_up(a: Size, b: int) -> Size:
+    return divide(a if remainder(a, b) == 0 else add(a, b - 1), b)
+
+
+def dot(index: Sequence[Size], strides: Sequence[Size]) -> Size:
+    total: Size = 0
+    for steps, stride in zip(index, strides, strict=True):
+        total = add(total, steps * stride)
+    return total

@@ -72,14 +72,17 @@ class StridedCopy:
         """The axes from outermost to innermost in the destination."""
         return _outermost_first(self.dest_strides)
 
-    def merge_groups(self, may_be_inner: Callable[[int], bool] = lambda _: True) -> list[list[int]]:
+    def merge_groups(
+        self, may_merge: Callable[[int, int], bool] = lambda outer, inner: True
+    ) -> list[list[int]]:
         """The runs of axes that act as one, outermost in the source first, less unit axes."""
         groups: list[list[int]] = []
         for index in _outermost_first(self.source_strides):
             axis = self.axes[index]
             if axis.extent == 1:
                 continue
-            if groups and self.axes[groups[-1][-1]].continues(axis) and may_be_inner(index):
+            outer = groups[-1][-1] if groups else None
+            if outer is not None and may_merge(outer, index) and self.axes[outer].continues(axis):
                 groups[-1].append(index)
             else:
                 groups.append([index])

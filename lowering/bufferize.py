@@ -6,25 +6,56 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialect.builder import OpBuilder
-from ..dialect.folds import replace
+from ..dialect.copy import CopyOp
 from ..dialect.foreign import defining_op, kept_axes, known, window_of
-from ..dialect.ops import AnyPermuteOp, CopyOp, TransposeOp
-from ..dialect.types import encoding_of, memref_like, shape_of, strides_of
+from ..dialect.layout_folds import logical_dims
+from ..dialect.ops import MoveOp, TransposeOp, ViewOp
+from ..dialect.rewriting import replace
+from ..dialect.symbols import storage_dims
+from ..dialect.types import encoding_of, layout_of, memref_like, shape_of, strides_of
 from ..errors import Error
 from ..layout import permutation
 
 
-class BufferizePermute(RewritePattern):
-    """`permute(x, p)` -> `copy(buffer of x, p, new buffer)`."""
+class BufferizeMove(RewritePattern):
+    """`permute(x, p)` -> `copy(buffer of x, p, new buffer)`; a relayout alike, on storages."""
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: AnyPermuteOp, rewriter: PatternRewriter, /) -> None:
+    def match_and_rewrite(self, op: MoveOp, rewriter: PatternRewriter, /) -> None:
         build = OpBuilder(op, rewriter)
-        source = buffer_of(build, op.source)
-        dest = build.alloc(source, permutation.apply(op.axes, build.dims(source)), "out")
-        build.insert(CopyOp(source, dest, op.axes))
-        result = bufferization.ToTensorOp(dest, restrict=True, writable=True)
-        replace(op, [build.result(result)], rewriter)
+        source_layout, dest_layout = encoding_of(op.source), encoding_of(op.result)
+        if source_layout:
+            shape = logical_dims(build, op.source)
+            storage = ViewOp(op.source, storage_dims(build, layout_of(op.source), shape), None)
+            source = buffer_of(build, build.result(storage))
+        else:
+            source = buffer_of(build, op.source)
+            shape = build.dims(source)
+        result_shape = permutation.apply(op.axes, shape)
+        dest = build.alloc(source, storage_dims(build, layout_of(op.result), result_shape), "out")
+        copy = CopyOp(
+            source,
+            dest,
+            op.axes,
+            shape=shape,
+            source_layout=source_layout,
+            dest_layout=dest_layout,
+            padding=op.padding,
+        )
+        build.insert(copy)
+        result = build.result(bufferization.ToTensorOp(dest, restrict=True, writable=True))
+        if dest_layout:
+            result = build.result(ViewOp(result, result_shape, dest_layout))
+        replace(op, [result], rewriter)
+
+
+class ReshapePlainView(RewritePattern):
+    """A `view` with no layout on either side -> `tensor.collapse_shape` and `expand_shape`."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ViewOp, rewriter: PatternRewriter, /) -> None:
+        if not encoding_of(op.source) and not encoding_of(op.result):
+            replace(op, [OpBuilder(op, rewriter).reshape(op.source, op.shape)], rewriter)
 
 
 class RefuseRunTimePerm(RewritePattern):

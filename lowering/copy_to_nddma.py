@@ -1,70 +1,52 @@
 """`tilefwk.copy` to planned `nddma` launches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects import memref
-from xdsl.ir import OpResult, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from ..dialect import nddma
 from ..dialect.builder import OpBuilder
-from ..dialect.foreign import Index, attribute, name_of
-from ..dialect.ops import CopyOp
-from ..dialect.types import element_of, shape_of, strides_of
-from ..layout import permutation
+from ..dialect.copy import CopyOp
+from ..dialect.layout_attr import LayoutAttr
+from ..dialect.ops import MoveOp
+from ..dialect.symbols import PlacedPiece, Symbols
+from ..dialect.types import element_of, encoding_of, shape_of, strides_of
+from ..errors import Error
+from ..layout import permutation, size
+from ..layout.pieces import Piece
 from ..layout.size import Size
 from ..layout.strided import StridedCopy
-from ..planner.guess import guessed_shape
-from ..planner.plan import plan_copy
+from ..planner.plan import Plan, check_pins, plan_copy, plan_padded_copy
+from ..planner.problem import Problem
 from ..planner.target import Target
 from .launch import build_launch
 from .pipeline import pipeline
-from .symbols import Symbols
-
-_VIEW_OPS = {
-    f"memref.{name}"
-    for name in (
-        *("subview", "reinterpret_cast", "cast", "transpose", "view", "reshape"),
-        *("collapse_shape", "expand_shape", "extract_strided_metadata", "assume_alignment"),
-    )
-}
 
 
-class StageOverlappingCopy(RewritePattern):
-    """`copy(a, b)` within one allocation -> `copy(a, temporary)`, `copy(temporary, b)`."""
+@dataclass
+class RefuseUnsupported(RewritePattern):
+    target: Target
 
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: CopyOp, rewriter: PatternRewriter, /) -> None:
-        if _allocations(op.source).isdisjoint(_allocations(op.dest)):
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op, MoveOp | CopyOp):
             return
-        build = OpBuilder(op, rewriter)
-        staged = build.alloc(op.source, build.dims(op.source), "staged")
-        build.insert(CopyOp(op.source, staged))
-        build.insert(CopyOp(staged, op.dest, op.axes))
-        build.insert(memref.DeallocOp.get(staged))
-        rewriter.erase(op)
-
-
-def _allocations(buffer: SSAValue) -> set[object]:
-    """What `buffer` may be a view of, as far as its function shows."""
-    found: set[object] = set()
-    seen, waiting = {buffer}, [buffer]
-    while waiting:
-        value = waiting.pop()
-        op = value.op if isinstance(value, OpResult) else None
-        name = name_of(op) if op else None
-        if op and (name in _VIEW_OPS or name == "arith.select"):
-            sources = set(op.operands[1:] if name == "arith.select" else op.operands[:1])
-            waiting += sources - seen
-            seen |= sources
-        else:
-            found.add(attribute(op, "name") if op and name == "memref.get_global" else value)
-    return found
+        element = element_of(op.source)
+        self.target.check_element(element)
+        layout = op.source_layout if isinstance(op, CopyOp) else encoding_of(op.source)
+        is_nz = isinstance(layout, LayoutAttr) and layout.data.is_nz
+        is_refused = is_nz and element.name in self.target.unsupported_nz_elements
+        if is_refused and not permutation.is_identity(op.axes):
+            raise Error(
+                f"target {self.target.name} cannot permute {element.name} in the NZ layout: "
+                "keep the tensor in ND"
+            )
 
 
 @dataclass
 class LowerCopy(RewritePattern):
-    """`copy(a, p, b)` -> `nddma.implement` around a planned, double-buffered launch."""
+    """`copy(a, p, b)` -> `nddma.implement` around planned, double-buffered launches."""
 
     target: Target
     cores: int | None = None
@@ -72,55 +54,77 @@ class LowerCopy(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: CopyOp, rewriter: PatternRewriter, /) -> None:
-        if 0 in shape_of(op.source) or 0 in shape_of(op.dest):
-            rewriter.erase(op)
-            return
-        build = OpBuilder(op, rewriter)
-        implement = build.insert(nddma.ImplementOp(op))
-        with build.inside(implement.body.block):
-            symbols = Symbols(build)
-            shape = _common_shape(op, build, symbols)
-            source = symbols.placement(op.source, shape, "source")
-            dest = symbols.placement(op.dest, permutation.apply(op.axes, shape), "dest")
-            dest_strides = permutation.apply(permutation.inverse(op.axes), dest.strides)
-            plan = plan_copy(
-                StridedCopy.between(shape, source.strides, dest_strides),
-                element_of(op.source).width,
-                self.target,
-                self.cores,
-                self.tile,
-            )
-            copy = plan.problem.copy
-            extents = symbols.indices(copy.shape)
-            views = [
-                _view(build, buffer, symbols.index(offset), extents, symbols.indices(strides), name)
-                for buffer, offset, strides, name in (
-                    (op.source, source.offset, copy.source_strides, "src"),
-                    (op.dest, dest.offset, copy.dest_strides, "dst"),
-                )
-            ]
-            pipeline(build_launch(build, plan, extents, *views), plan.buffers)
+        if 0 not in shape_of(op.dest) and (op.dest_layout or 0 not in shape_of(op.source)):
+            build = OpBuilder(op, rewriter)
+            implement = build.insert(nddma.ImplementOp(op))
+            with build.inside(implement.body.block):
+                symbols = Symbols(build)
+                for placed, plan in self.plans(op, symbols):
+                    _launch(build, symbols, op, placed, plan)
         rewriter.erase(op)
 
+    def plans(self, op: CopyOp, symbols: Symbols) -> list[tuple[PlacedPiece, Plan]]:
+        """Padding is the load's own where the engine allows, and else a fill of its own."""
+        check_pins(self.target, self.cores, self.tile, len(op.axes))
+        if (pieces := symbols.pieces_of(op)) is None:
+            raise Error("the blocks of the two layouts do not nest, so this needs staging")
+        width = element_of(op.source).width
+        can_pad = self.target.load.can_pad_with(op.padding_bits, width)
+        found: list[tuple[PlacedPiece, Plan]] = []
+        for placed in pieces:
+            if can_pad and (plan := self._padded_plan(placed.piece, width)):
+                found.append((placed, plan))
+                continue
+            for part, skipped in placed.piece.without_padding():
+                plan = plan_copy(part.copy, width, self.target, self.cores, self._pin(part))
+                offset = size.add(placed.dest_offset, skipped)
+                found.append((placed._replace(piece=part, dest_offset=offset), plan))
+        return found
 
-def _common_shape(op: CopyOp, build: OpBuilder, symbols: Symbols) -> tuple[Size, ...]:
-    """The source's shape, as static as either side makes it."""
-    from_dest = permutation.apply(permutation.inverse(op.axes), shape_of(op.dest))
-    shape = [b if a is None else a for a, b in zip(shape_of(op.source), from_dest, strict=True)]
-    for axis in range(len(shape)):
-        symbols.define(f"dim{axis}", lambda axis=axis: build.dim(op.source, axis))
-    return guessed_shape(shape)
+    def _padded_plan(self, piece: Piece, width: int) -> Plan | None:
+        if not piece.is_padded or not all(isinstance(steps, int) for steps in piece.padding):
+            return None
+        if any(
+            p and not isinstance(n, int)
+            for n, p in zip(piece.copy.shape, piece.padding, strict=True)
+        ):
+            return None
+        copy = StridedCopy.between(
+            piece.padded_shape, piece.copy.source_strides, piece.copy.dest_strides
+        )
+        cores = self.cores or self.target.cores
+        problem = Problem(copy, width, self.target, cores, size.numbers(piece.padding))
+        return plan_padded_copy(problem, self._pin(piece))
+
+    def _pin(self, piece: Piece) -> tuple[int, ...] | None:
+        """The pinned tile, which is on logical axes, on the axes of `piece`."""
+        if self.tile is None:
+            return None
+        return tuple(
+            radix or 1 if axis is None else size.ceil_div(self.tile[axis], unit)
+            for axis, unit, radix in piece.digits
+        )
 
 
-def _view(
-    build: OpBuilder,
-    buffer: SSAValue,
-    offset: Index,
-    shape: list[Index],
-    strides: list[Index],
-    name: str,
-) -> SSAValue:
-    """`buffer` with the axes of the plan, which may be the ones it has."""
-    if (shape_of(buffer), strides_of(buffer)) == (tuple(shape), (tuple(strides), offset)):
-        return buffer
-    return build.view(buffer, offset, shape, strides, name)
+def _launch(
+    build: OpBuilder, symbols: Symbols, op: CopyOp, placed: PlacedPiece, plan: Plan
+) -> None:
+    copy, padding = plan.problem.copy, plan.problem.padding
+
+    def view(
+        buffer: SSAValue, offset: Size, shape: Sequence[Size], strides: Sequence[Size]
+    ) -> SSAValue:
+        if (shape_of(buffer), strides_of(buffer)) == (tuple(shape), (tuple(strides), offset)):
+            return buffer
+        name = "dst" if buffer is op.dest else "src"
+        extents, steps = symbols.indices(shape), symbols.indices(strides)
+        return build.view(buffer, symbols.index(offset), extents, steps, name)
+
+    source = None
+    if placed.piece.source_start is not None:
+        data = list(map(size.subtract, copy.shape, padding)) or copy.shape
+        source = view(op.source, placed.source_offset, data, copy.source_strides)
+    dest = view(op.dest, placed.dest_offset, copy.shape, copy.dest_strides)
+    launch = build_launch(build, plan, symbols.indices(copy.shape), source, dest, op.padding_bits)
+    if source is not None:  # A fill's buffer never changes, so there is nothing to overlap.
+        pipeline(launch, plan.buffers)

@@ -14,27 +14,50 @@ from ..planner.plan import Plan
 
 
 def build_launch(
-    build: OpBuilder, plan: Plan, extents: Sequence[Index], source: SSAValue, dest: SSAValue
+    build: OpBuilder,
+    plan: Plan,
+    extents: Sequence[Index],
+    source: SSAValue | None,
+    dest: SSAValue,
+    padding_bits: int,
 ) -> nddma.LaunchOp:
-    """`source` and `dest` are views with the plan's axes."""
+    """`source` and `dest` are views with the plan's axes. With no source, all is padding."""
     target = plan.problem.target
     launch = build.insert(nddma.LaunchOp(target, plan.cores))
     with build.inside(launch.body.block):
-        type = memref_like(source, plan.tile, plan.scratch_strides, space=nddma.SCRATCH)
+        type = memref_like(dest, plan.tile, plan.scratch_strides, space=nddma.SCRATCH)
         buffer = build.result(nddma.AllocOp(type), "ub")
-        if target.load.cached:
+        if source is None:
+            build.insert(nddma.FillOp(buffer, padding_bits))
+        elif target.load.cached:
             # Any source may be what an earlier launch wrote, even one in another function.
             build.insert(nddma.InvalidateOp())
         tiles = build.insert(nddma.TilesOp(extents, plan.tile))
         corner, sizes = _boxes_of(tiles, plan.shape, "i", "n")
         with build.inside(tiles.body.block):
-            with _parts(build, plan, sizes, plan.load_box) as (offsets, part):
-                memory = Window(source, list(map(build.add, corner, offsets)))
-                build.insert(nddma.LoadOp(memory, Window(buffer, offsets), part))
+            if source is not None:
+                with _parts(build, plan, sizes, plan.load_box) as (offsets, part):
+                    memory = Window(source, list(map(build.add, corner, offsets)))
+                    data, padding = _less_padding(build, plan, memory, part)
+                    build.insert(
+                        nddma.LoadOp(memory, Window(buffer, offsets), data, padding, padding_bits)
+                    )
             with _parts(build, plan, sizes, plan.store_box) as (offsets, part):
                 memory = Window(dest, list(map(build.add, corner, offsets)))
                 build.insert(nddma.StoreOp(Window(buffer, offsets), memory, part))
     return launch
+
+
+def _less_padding(
+    build: OpBuilder, plan: Plan, memory: Window, sizes: Sequence[Index]
+) -> tuple[list[Index], list[Index]]:
+    """How much of a box lies in the source, and how much past its end."""
+    data = list(sizes)
+    for axis in plan.problem.padded_axes:
+        left = build.sub(build.dim(memory.memref, axis), memory.offsets[axis])
+        data[axis] = build.min(sizes[axis], left)
+    padding = [0 if a is b else build.sub(a, b) for a, b in zip(sizes, data, strict=True)]
+    return data, padding if plan.problem.padded_axes else []
 
 
 def _boxes_of(

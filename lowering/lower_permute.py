@@ -7,12 +7,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ..dialect.folds import FOLDS
+from ..dialect.layout_folds import FoldDimOfView, FoldViews
 from ..planner.plan import check_pins
 from ..planner.target import DEFAULT_TARGET, load_target
 from ..transforms.driver import apply_patterns
 from ..transforms.import_permutes import import_permutes
-from .bufferize import BufferizePermute, RefuseRunTimePerm
-from .copy_to_nddma import LowerCopy, StageOverlappingCopy
+from .bufferize import BufferizeMove, RefuseRunTimePerm, ReshapePlainView
+from .copy_to_nddma import LowerCopy, RefuseUnsupported
+from .staging import StageCopy
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class LowerPermute(ModulePass):
         target = load_target(self.target)
         check_pins(target, self.cores, self.tile)
         import_permutes(op)
+        apply_patterns(op, RefuseUnsupported(target))
         apply_patterns(op, *FOLDS, repeat=True)
-        apply_patterns(op, RefuseRunTimePerm(), BufferizePermute(), StageOverlappingCopy())
+        apply_patterns(op, RefuseRunTimePerm(), BufferizeMove())
+        apply_patterns(op, FoldViews(), FoldDimOfView(), repeat=True)
+        apply_patterns(op, ReshapePlainView(), StageCopy())
         apply_patterns(op, LowerCopy(target, self.cores, self.tile))

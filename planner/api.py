@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ..errors import ArgumentError
 from ..layout import permutation
-from ..layout.elements import ELEMENTS, unsupported_element
+from ..layout.elements import Element, element_called
 from ..layout.limits import check_size
 from ..layout.strided import StridedCopy
 from .guess import guessed_shape
@@ -38,21 +38,16 @@ def plan(
         pinned = None if tile is None else tuple(map(operator.index, tile))
     except TypeError as error:
         raise ArgumentError(f"shape, perm, cores and tile take integers: {error}") from None
-    width = element_width(dtype)
-    check_size(extents, width)
+    element, machine = element_for(dtype), load_target(target)
+    machine.check_element(element)
+    check_size(extents, element.width)
     copy = StridedCopy.of_permute(guessed_shape(extents), permutation.normalize(axes, len(extents)))
-    return plan_copy(copy, width, load_target(target), cores, pinned)
+    return plan_copy(copy, element.width, machine, cores, pinned)
 
 
-def element_width(dtype: DTypeLike) -> int:
-    name = dtype
-    if not isinstance(name, str):
-        try:
-            name = np.dtype(name).name
-        except TypeError:
-            name = repr(name)
+def element_for(dtype: DTypeLike) -> Element:
     # Strings never reach NumPy, which reads "i4" as 4 bytes where MLIR means 4 bits.
-    for element in ELEMENTS.values():
-        if name in (element.name, element.name.removeprefix("!tilefwk."), element.numpy_name):
-            return element.width
-    raise ArgumentError(unsupported_element(name))
+    try:
+        return element_called(dtype if isinstance(dtype, str) else np.dtype(dtype).name)
+    except TypeError:
+        return element_called(repr(dtype))

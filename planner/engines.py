@@ -14,6 +14,8 @@ class Loop(NamedTuple):
     global_stride: int | None
     """`None` if it is known only at run time, and checked then."""
     scratch_stride: int
+    padding: int = 0
+    """Trips past the data, which write a constant to scratch."""
 
 
 def _outside(what: str, value: int, key: str, limit: int) -> str | None:
@@ -37,6 +39,7 @@ class NdEngine:
     """A wider element moves as several words, and the stride limits count words."""
     max_element_bytes: int
     """A wider element takes one of the loops for its parts."""
+    max_padding: int = 0
     cached: bool = False
 
     def max_loops(self, width: int) -> int:
@@ -45,6 +48,10 @@ class NdEngine:
     def scratch_alignment(self, block_bytes: int) -> int:
         return 1
 
+    def can_pad_with(self, bits: int, width: int) -> bool:
+        """The constant is one word, so a wider element can only be padded with zero."""
+        return self.max_padding > 0 and (bits == 0 or width <= self.word_bytes)
+
     def broken_limit(self, loops: Sequence[Loop], width: int, block_bytes: int) -> str | None:
         """Why `loops`, innermost first, are no single transfer; `None` if they are one."""
         if len(loops) > self.max_loops(width):
@@ -52,14 +59,15 @@ class NdEngine:
             return f"it needs {needed} loops, over loops = {self.loops}"
         words = max(1, width // self.word_bytes)
         global_span = scratch_span = 1
-        for index, (trips, global_stride, scratch_stride) in enumerate(loops):
+        for index, (trips, global_stride, scratch_stride, padding) in enumerate(loops):
             if trips < 1:
                 return f"the count of loop {index} is {trips}, and must be at least 1"
-            if trips == 1:
+            if trips == 1 and not padding:
                 continue
             global_stride = global_stride or 0
             for what, value, key in (
                 ("count", trips, "max_count"),
+                ("padding", padding, "max_padding"),
                 ("global stride", global_stride * words, "max_global_stride"),
                 ("scratch stride", scratch_stride * words, "max_scratch_stride"),
             ):
@@ -67,8 +75,8 @@ class NdEngine:
                     return _outside(f"the {what} of loop {index}", value, key, getattr(self, key))
             if scratch_stride < scratch_span:
                 return f"loop {index} overlaps the loops inside it in scratch"
-            global_span += (trips - 1) * global_stride
-            scratch_span += (trips - 1) * scratch_stride
+            global_span += (trips + padding - 1) * global_stride
+            scratch_span += (trips + padding - 1) * scratch_stride
         span = max(global_span, scratch_span) * width
         return _outside("the span in bytes", span, "max_span_bytes", self.max_span_bytes)
 
@@ -95,6 +103,9 @@ class BurstEngine:
     def scratch_alignment(self, block_bytes: int) -> int:
         return block_bytes
 
+    def can_pad_with(self, bits: int, width: int) -> bool:
+        return False
+
     @staticmethod
     def split_row(loops: Sequence[Loop]) -> tuple[int, Sequence[Loop]]:
         """The elements in a row, and the loops around it. With no unit strides it has one."""
@@ -104,12 +115,14 @@ class BurstEngine:
 
     def broken_limit(self, loops: Sequence[Loop], width: int, block_bytes: int) -> str | None:
         """Why `loops`, innermost first, are no single transfer; `None` if they are one."""
+        if any(loop.padding for loop in loops):
+            return "a burst cannot pad"
         row, around = self.split_row(loops)
         row_bytes = row * width
         if len(around) > 1 + self.outer_loops:
             return f"it needs {len(around) - 1} outer loops, over outer_loops = {self.outer_loops}"
         fields = [("the row length in bytes", row_bytes, "max_row_bytes")]
-        for index, (trips, global_stride, scratch_stride) in enumerate(around):
+        for index, (trips, global_stride, scratch_stride, _) in enumerate(around):
             if trips <= 1:
                 continue
             pitch = scratch_stride * width

@@ -1,7 +1,7 @@
 """A plan: the tile of one copy, and how the cores and the transfers share the work."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice, product
 from math import prod
@@ -12,12 +12,14 @@ from ..errors import ArgumentError
 from ..layout.permutation import Perm
 from ..layout.size import ceil_div, guess, static
 from ..layout.strided import StridedCopy
+from .engines import NdEngine
 from .problem import Problem
 from .search import ranked_tiles
 from .target import Target
 from .transfers import Side, row_axes, scratch_strides
 
 Ints = tuple[int, ...]
+_PADDED_TRIES = 8
 
 
 @dataclass(frozen=True)
@@ -56,39 +58,61 @@ def plan_copy(
     copy: StridedCopy, width: int, target: Target, cores: int | None, tile: Ints | None
 ) -> Plan:
     """Plans `copy`. `cores` and `tile`, which is on the axes of `copy`, pin the plan."""
-    check_pins(target, cores, tile)
-    if tile is not None and len(tile) != len(copy.axes):
-        raise ArgumentError(
-            f"tile {list(tile)} has length {len(tile)}, but the rank is {len(copy.axes)}"
-        )
-    cores = cores or target.cores
+    check_pins(target, cores, tile, len(copy.axes))
     if copy.is_empty:
-        problem = Problem(copy.simplified(), width, target, cores)
+        problem = Problem(copy.simplified(), width, target, 1)
         return Plan((0,), (0,), (1,), 1, 0, 0, problem, (1,), (1,), (1,))
-    if tile is None:
-        problem = Problem(copy.simplified(), width, target, cores)
-        return plan_with_tile(problem, tuple(ranked_tiles(problem)[0].tolist()))
-    merged, merged_tile = _merge_around(copy, tile)
-    return plan_with_tile(Problem(merged, width, target, cores), merged_tile)
+    return next(_plans(Problem(copy, width, target, cores or target.cores), tile))
 
 
-def check_pins(target: Target, cores: int | None, tile: Sequence[int] | None) -> None:
+@lru_cache(maxsize=4096)
+def plan_padded_copy(problem: Problem, tile: Ints | None) -> Plan | None:
+    """A plan whose loads make the padding, if the engine's limits allow a good one."""
+    for plan in islice(_plans(problem, tile), _PADDED_TRIES):
+        if all(_load_can_pad(plan, axis) for axis in plan.problem.padded_axes):
+            return plan
+    return None
+
+
+def _load_can_pad(plan: Plan, axis: int) -> bool:
+    # A load moves at least one element, so all the padding must lie in the last tile.
+    problem, size = plan.problem, plan.tile[axis]
+    in_last_tile = (guess(problem.copy.shape[axis]) - 1) % size + 1
+    limit = problem.target.load.max_padding if isinstance(problem.target.load, NdEngine) else 0
+    return problem.padding[axis] <= min(limit, in_last_tile - 1) and plan.load_box[axis] == size
+
+
+def _plans(written: Problem, pin: Ints | None) -> Iterator[Plan]:
+    """Simplifies as far as leaves a pinned tile the same, and yields plans from the best."""
+    copy, apart = written.copy, written.padded_axes
+    clipped = [min(size, static(n) or size) for size, n in zip(pin or (), copy.shape, strict=False)]
+
+    def may_merge(outer: int, inner: int) -> bool:
+        is_whole = not pin or clipped[inner] == copy.shape[inner]
+        return is_whole and outer not in apart and inner not in apart
+
+    groups = copy.merge_groups(may_merge)
+    padding = tuple(written.padding[group[0]] for group in groups) if apart else ()
+    problem = replace(written, copy=copy.merged(groups), padding=padding)
+    if pin is None:
+        for tile in ranked_tiles(problem).tolist():
+            yield plan_with_tile(problem, tuple(tile))
+    else:
+        tile = tuple(prod(clipped[axis] for axis in group) for group in groups)
+        yield plan_with_tile(problem, tile or (1,))
+
+
+def check_pins(
+    target: Target, cores: int | None, tile: Sequence[int] | None, rank: int | None = None
+) -> None:
+    if tile is not None and rank not in (None, len(tile)):
+        raise ArgumentError(f"tile {list(tile)} has length {len(tile)}, but the rank is {rank}")
     if cores is not None and not 1 <= cores <= target.cores:
         raise ArgumentError(
             f"cores = {cores} is out of range: target {target.name} has 1 to {target.cores}"
         )
     if tile is not None and any(not 1 <= size < 2**63 for size in tile):
         raise ArgumentError(f"tile {list(tile)} must have sizes from 1 to 2^63 - 1")
-
-
-def _merge_around(copy: StridedCopy, tile: Ints) -> tuple[StridedCopy, Ints]:
-    """Simplifies `copy` as far as leaves the pinned tiles the same."""
-    clipped = [
-        min(size, static(extent) or size) for size, extent in zip(tile, copy.shape, strict=True)
-    ]
-    groups = copy.merge_groups(lambda axis: clipped[axis] == copy.shape[axis])
-    merged_tile = tuple(prod(clipped[axis] for axis in group) for group in groups)
-    return copy.merged(groups), merged_tile or (1,)
 
 
 def plan_with_tile(problem: Problem, tile: Ints) -> Plan:
@@ -107,7 +131,9 @@ def plan_with_tile(problem: Problem, tile: Ints) -> Plan:
         ceil_div(guess(extent), size) for extent, size in zip(copy.shape, tile, strict=True)
     )
     strides = scratch_strides(problem, tile)
-    load = Side("load", target.load, problem, tile, copy.source_strides, strides)
+    load = Side(
+        "load", target.load, problem, tile, copy.source_strides, strides, problem.padded_axes
+    )
     store = Side("store", target.store, problem, tile, copy.dest_strides, strides)
     return Plan(
         shape=tuple(map(static, copy.shape)),
@@ -118,6 +144,6 @@ def plan_with_tile(problem: Problem, tile: Ints) -> Plan:
         scratch_bytes=buffers * buffer_bytes,
         problem=problem,
         scratch_strides=strides,
-        load_box=load.largest_box(first=[len(tile) - 1]),
+        load_box=load.largest_box(first=[*problem.padded_axes, len(tile) - 1]),
         store_box=store.largest_box(first=row_axes(problem, tile)),
     )

@@ -20,6 +20,12 @@ class Problem:
     width: int
     target: Target
     cores: int
+    padding: tuple[int, ...] = ()
+    """For each axis, how much of its extent the load is to pad; empty if none is."""
+
+    @property
+    def padded_axes(self) -> list[int]:
+        return [axis for axis, amount in enumerate(self.padding) if amount]
 
     @cached_property
     def extents(self) -> NDArray[np.int64]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..errors import Error, Position
+from ..layout.elements import ELEMENTS, Element
 from .engines import BurstEngine, Engine, NdEngine
 
 FORMAT = 1
@@ -20,6 +21,7 @@ _MAX_VALUES = {"cores": 4096, "scratch_bytes": 2**32, "block_bytes": 4096, "sect
 _POWERS_OF_TWO = {"block_bytes", "sector_bytes", "word_bytes", "max_element_bytes"}
 
 _T = TypeVar("_T")
+Names = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,19 @@ class Target:
     load: Engine
     store: Engine
     cost: Cost = Cost()
+    unsupported_elements: Names = ()
+    unsupported_nz_elements: Names = ()
+    """Those of which a tensor in the NZ layout cannot be permuted."""
+
+    def check_element(self, element: Element) -> None:
+        if element.name in self.unsupported_elements:
+            others = map(built_in_target, built_in_targets())
+            able = [
+                other.name for other in others if element.name not in other.unsupported_elements
+            ]
+            raise Error(
+                f"target {self.name} has no element type {element.name}; {', '.join(able)} has it"
+            )
 
     def to_table(self) -> dict[str, Any]:
         """What `target_from_table` reads back."""
@@ -120,6 +135,13 @@ def target_from_table(table: Mapping[str, object]) -> Target:
     for side in ("load", "store"):
         if side in values:
             values[side] = _engine(_subtable(values, side), side)
+    for key in ("unsupported_elements", "unsupported_nz_elements"):
+        names = values.get(key, [])
+        if not isinstance(names, list) or any(
+            n not in list(ELEMENTS) for n in cast(list[object], names)
+        ):
+            raise _KeyError(key, f"must be a list of element types, got {names!r}")
+        values[key] = tuple(cast(list[str], names))
     if "cost" in values:
         values["cost"] = _record(Cost, _subtable(values, "cost"), "cost.")
     target = _record(Target, values, "")

@@ -42,6 +42,8 @@ class Side:
     tile: tuple[int, ...]
     global_strides: tuple[Size, ...]
     scratch_strides: tuple[int, ...]
+    apart: Sequence[int] = ()
+    """The axes that need a loop to themselves."""
 
     def largest_box(self, first: Sequence[int]) -> tuple[int, ...]:
         """Grows a box over the axes in `first`, then the longest, while it stays legal.
@@ -89,7 +91,9 @@ class Side:
             for axis, stride in enumerate(self.global_strides)
         ]
         copy = StridedCopy.between(sizes, self.scratch_strides, strides)
-        if not (groups := copy.merge_groups()):
+        if not (
+            groups := copy.merge_groups(lambda a, b: a not in self.apart and b not in self.apart)
+        ):
             return []
         return [
             Loop(guess(size), static(global_stride), guess(scratch_stride))

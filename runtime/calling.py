@@ -1,7 +1,8 @@
 """Calls a function of a module on a user's arrays."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from math import prod
+from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr
@@ -10,27 +11,31 @@ from xdsl.ir import Operation, SSAValue
 from ..dialect.constants import scalar_element
 from ..dialect.foreign import attribute
 from ..dialect.location import located, position_of
-from ..dialect.types import is_memref, is_shaped, is_tensor, shape_of
+from ..dialect.types import (
+    encoding_of,
+    is_memref,
+    is_shaped,
+    is_tensor,
+    layout_of,
+    shape_of,
+    storage_shape,
+)
 from ..errors import ArgumentError, Error
 from ..layout.elements import Element
+from .engines import engine_called
 from .machine import Machine
-from .memory import Array, MemRef
+from .memory import Array, MemRef, Stored, storage_of
+from .reference import lay_out
 from .semantics.memrefs import allocate
 from .semantics.scalars import bit_width, from_bits, to_bits
 from .semantics.tensors import filled_shape
-
-
-def _copier(engine: str) -> Callable[[Array, Array], object]:
-    if engine != "interpreter":
-        raise ArgumentError(f"unknown engine '{engine}'; expected interpreter")
-    return np.copyto
 
 
 def call(
     module: Operation, inputs: Sequence[object], entry: str | None, engine: str
 ) -> list[Array]:
     """The function's results or, if it has none, the memref arguments that it writes."""
-    machine = Machine(module, _copier(engine))
+    machine = Machine(module, engine_called(engine))
     with located(module):
         name, function = _entry(machine.functions, entry)
     parameters = function.regions[0].blocks[0].args
@@ -51,7 +56,9 @@ def call(
             for argument, parameter in zip(arguments, parameters, strict=True)
             if isinstance(argument, MemRef) and argument.buffer.is_written
         ]
-        seen = [a for a, p in zip(arguments, parameters, strict=True) if is_tensor(p.type)]
+        seen = [
+            storage_of(a) for a, p in zip(arguments, parameters, strict=True) if is_tensor(p.type)
+        ]
         return [_output(value, declared, seen) for value, declared in outputs]
 
 
@@ -91,6 +98,8 @@ def _argument(given: object, parameter: SSAValue, index: int) -> Any:
         array = array.astype(element.dtype)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder())
+    if is_tensor(type) and encoding_of(type) and _carries(array.dtype, element):
+        return _stored(array.view(element.bits), parameter, index)
     declared = shape_of(type) if is_shaped(type) else ()
     fits = len(declared) == array.ndim and all(map(_extent_fits, declared, array.shape))
     if not fits or not _carries(array.dtype, element):
@@ -103,6 +112,20 @@ def _argument(given: object, parameter: SSAValue, index: int) -> Any:
     memref = allocate(parameter, bits.shape)
     memref.read()[...] = bits
     return memref
+
+
+def _stored(bits: Array, parameter: SSAValue, index: int) -> Stored:
+    """A tensor with a layout comes as its flat storage, or else in its logical shape."""
+    layout, declared = layout_of(parameter), shape_of(parameter)
+    storage = storage_shape(layout, declared)
+    if None not in declared and bits.shape == (prod(cast(Any, storage)),):
+        return Stored(bits.reshape(cast(Any, storage)), cast(Any, declared))
+    if len(declared) == bits.ndim and all(map(_extent_fits, declared, bits.shape)):
+        return Stored(lay_out(bits, layout, 0), bits.shape)
+    raise ArgumentError(
+        f"input {index} must be {parameter.type}, in that shape or, if it is static, "
+        f"as flat storage; got shape {list(bits.shape)}"
+    )
 
 
 def _extent_fits(declared: int | None, found: int) -> bool:
@@ -122,6 +145,8 @@ def _output(value: Any, declared: SSAValue, seen: list[Array]) -> Array:
     element = _element(declared)
     if isinstance(value, MemRef):
         value = value.read()
+    elif isinstance(value, Stored):
+        value = value.storage.reshape(-1)
     elif not is_shaped(declared.type):
         value = np.array(to_bits(value, declared.type), element.bits)
     is_private = not any(np.may_share_memory(value, other) for other in seen)

@@ -16,17 +16,19 @@ from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from ..dialect import nddma
+from ..dialect.copy import AnyCopyOp
 from ..dialect.foreign import Index, defining_op, kept_axes, name_of, window_of
 from ..dialect.location import located
-from ..dialect.ops import AnyCopyOp, AnyPermuteOp
-from ..dialect.types import element_of, shape_of
+from ..dialect.ops import MoveOp
+from ..dialect.types import element_of, encoding_of, layout_of, shape_of
 from ..errors import Error
-from ..layout import permutation
+from ..layout.size import numbers
 from ..lowering.bufferize import RefuseRunTimePerm
 from ..transforms.driver import apply_patterns
 from ..transforms.import_permutes import import_permutes
 from .machine import Machine
-from .memory import Array, MemRef
+from .memory import Array, Stored, storage_of
+from .reference import lay_out, read_out
 from .semantics.memrefs import allocate
 
 MAX_CHECKED_BYTES = 2**32
@@ -48,10 +50,10 @@ def check(module: ModuleOp, lowering: ModulePass) -> Report:
     report = Report()
     runs_of: dict[object, int] = {}
     for op in module.walk():
-        if isinstance(op, AnyPermuteOp | AnyCopyOp):
+        if isinstance(op, MoveOp | AnyCopyOp):
             with located(op):
-                is_plain = isinstance(op, AnyPermuteOp) and not _slice_under(op)
-                key = (op.source.type, op.result_types, op.axes) if is_plain else op
+                is_plain = isinstance(op, MoveOp) and not _slice_under(op)
+                key = (op.source.type, op.result_types, op.axes, op.padding) if is_plain else op
                 if key not in runs_of:
                     runs_of[key] = _check_op(op, lowering)
             report.permutes += 1
@@ -63,7 +65,8 @@ def check(module: ModuleOp, lowering: ModulePass) -> Report:
 
 
 def _slice_under(op: Operation) -> Operation | None:
-    return defining_op(op.operands[0], "tensor.extract_slice")
+    found = defining_op(op.operands[0], "tensor.extract_slice")
+    return None if found is None or encoding_of(found.operands[0]) else found
 
 
 def _isolate(ops: Sequence[Operation]) -> tuple[func.FuncOp, list[SSAValue]]:
@@ -85,7 +88,7 @@ def _defined_by(op: Operation) -> list[SSAValue]:
     return [*op.results, *(a for r in op.regions for block in r.blocks for a in block.args)]
 
 
-def _check_op(op: AnyPermuteOp | AnyCopyOp, lowering: ModulePass) -> int:
+def _check_op(op: MoveOp | AnyCopyOp, lowering: ModulePass) -> int:
     slice_op = _slice_under(op)
     function, inputs = _isolate([slice_op, op] if slice_op else [op])
     module = ModuleOp([function])
@@ -93,39 +96,61 @@ def _check_op(op: AnyPermuteOp | AnyCopyOp, lowering: ModulePass) -> int:
     random, runs = np.random.default_rng(0), 0
     for shape in _trial_shapes(op):
         given: dict[SSAValue, Any] = {}
-        if slice_op:
-            source = _slice_inputs(slice_op, shape, given, random)
-        else:
-            source = given[op.source] = _random_bits(op.source, shape, random)
-        expected = source.transpose(op.axes)
         if isinstance(op, AnyCopyOp):
-            given[op.source] = _memref(op.source, source)
-            expected = given[op.source].read().transpose(op.axes).copy()
-            if op.dest is not op.source:
-                given[op.dest] = _memref(op.dest, _random_bits(op.dest, expected.shape, random))
+            expected = _copy_inputs(op, shape, given, random)
+        else:
+            source = _tensor_inputs(op, shape, given, random)
+            expected = lay_out(source.transpose(op.axes), layout_of(op.result), op.padding_bits)
         if missing := [value for value in inputs if value not in given]:
             raise Error(f"cannot check this alone: it uses a {missing[0].type} from outside")
         results = Machine(module).call(function, [given[value] for value in inputs])
-        _compare(op, given[op.dest].read() if isinstance(op, AnyCopyOp) else results[0], expected)
+        found = given[op.dest].read() if isinstance(op, AnyCopyOp) else storage_of(results[0])
+        _compare(op, found, expected)
         runs += 1
     return runs
 
 
-def _trial_shapes(op: AnyPermuteOp | AnyCopyOp) -> Iterator[list[int]]:
-    declared = list(shape_of(op.source))
+def _trial_shapes(op: MoveOp | AnyCopyOp) -> Iterator[list[int]]:
     if isinstance(op, AnyCopyOp):
-        from_dest = permutation.apply(permutation.inverse(op.axes), shape_of(op.dest))
-        declared = [b if a is None else a for a, b in zip(declared, from_dest, strict=True)]
+        declared, layouts = op.static_extents, op.layouts
+        is_square = op.dest is op.source or len(set(op.dynamic_shape)) < len(op.dynamic_shape)
+    else:
+        declared, is_square = shape_of(op.source), False
+        layouts = layout_of(op.source), layout_of(op.result).before(op.axes)
     dynamic = [axis for axis, extent in enumerate(declared) if extent is None]
     for extents in _TRIAL_EXTENTS if dynamic else _TRIAL_EXTENTS[:1]:
         shape = [1 if extent is None else extent for extent in declared]
         for turn, axis in enumerate(dynamic):
             room = max(_TRIAL_ELEMENTS // max(prod(shape), 1), 1 + (turn == 0))
-            is_square = isinstance(op, AnyCopyOp) and op.dest is op.source
-            shape[axis] = (
-                min(extents[0], 3) if is_square else min(extents[turn % len(extents)], room)
-            )
+            wish = min(extents[0], 3) if is_square else min(extents[turn % len(extents)], room)
+            shape[axis] = min([wish, *filter(None, (side.capacity(axis) for side in layouts))])
         yield shape
+
+
+def _tensor_inputs(
+    op: MoveOp, shape: Sequence[int], given: dict[SSAValue, Any], random: np.random.Generator
+) -> Array:
+    """Picks the operands, and returns the source in its logical shape."""
+    if slice_op := _slice_under(op):
+        return _slice_inputs(slice_op, shape, given, random)
+    layout = layout_of(op.source)
+    storage = _random_bits(op.source, numbers(layout.storage_shape(shape)), random)
+    given[op.source] = Stored(storage, tuple(shape)) if encoding_of(op.source) else storage
+    return read_out(storage, layout, shape)
+
+
+def _copy_inputs(
+    op: AnyCopyOp, shape: Sequence[int], given: dict[SSAValue, Any], random: np.random.Generator
+) -> Array:
+    """Picks the operands, and returns what the destination should then hold."""
+    given.update(
+        (a, n) for a, n in zip(op.shape or (), shape, strict=False) if not isinstance(a, int)
+    )
+    for side, layout in zip(op.operands, op.layouts, strict=False):
+        given[side] = allocate(side, numbers(layout.storage_shape(shape)))
+        given[side].read()[...] = _random_bits(side, given[side].shape, random)
+    source = read_out(given[op.source].read(), op.layouts[0], shape)
+    return lay_out(source, op.layouts[1], op.padding_bits).copy()
 
 
 def _random_bits(like: SSAValue, shape: Sequence[int], random: np.random.Generator) -> Array:
@@ -135,12 +160,6 @@ def _random_bits(like: SSAValue, shape: Sequence[int], random: np.random.Generat
     words = random.bit_generator.random_raw(-(-size // 8))
     bits = words.view(np.uint8)[:size].view(element.bits).reshape(shape)
     return bits & 1 if element.name == "i1" else bits
-
-
-def _memref(like: SSAValue, contents: Array) -> MemRef:
-    memref = allocate(like, contents.shape)
-    memref.read()[...] = contents
-    return memref
 
 
 def _slice_inputs(

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ..dialect.foreign import Index, attribute, name_of
 from ..dialect.location import position_of
 from ..errors import Error
-from .memory import Array
+from .engines import Engine, with_numpy
 
 if TYPE_CHECKING:
     from .sanitizer import Core, Ledger
@@ -40,12 +39,9 @@ def functions_of(module: Operation) -> Iterator[tuple[str, Operation]]:
 
 
 class Machine:
-    def __init__(
-        self, module: Operation, copy: Callable[[Array, Array], object] = np.copyto
-    ) -> None:
+    def __init__(self, module: Operation, engine: Engine = with_numpy) -> None:
         self.functions = dict(functions_of(module))
-        self.copy = copy
-        """Moves its second argument into its first, which it may overlap."""
+        self.engine = engine
         self.values: dict[SSAValue, Any] = {}
         self.ledger: Ledger | None = None
         self.core: Core | None = None

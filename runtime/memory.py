@@ -31,8 +31,23 @@ def zeros(shape: Sequence[int], dtype: Any) -> Array:
     raise Error(f"cannot allocate {size} bytes: the limit is 64 GiB, or the memory there is")
 
 
+def element_with(bits: int, dtype: np.dtype[Any]) -> Array:
+    return np.frombuffer(bits.to_bytes(dtype.itemsize, "little"), dtype).reshape(())
+
+
 def row_major(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+class Stored(NamedTuple):
+    """The value of a tensor that has a layout."""
+
+    storage: Array
+    shape: tuple[int, ...]
+
+
+def storage_of(tensor: Array | Stored) -> Array:
+    return tensor.storage if isinstance(tensor, Stored) else tensor
 
 
 @dataclass(eq=False)

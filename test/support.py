@@ -75,6 +75,20 @@ def permute_ir(shape, perm, element="f32"):
     }}"""
 
 
+def move_ir(shape, perm, element, before, after, padding=0):
+    """A permute or relayout between two encodings. `padding` is bits."""
+    source, result = (
+        tensor(shape, element, before),
+        tensor([shape[a] for a in perm], element, after),
+    )
+    op = "relayout %x" if list(perm) == sorted(perm) else f"permute %x {list(perm)}"
+    bits = f"{{padding = {padding} : i{8 * ELEMENTS[element].width}}}" if padding else ""
+    return f"""func.func @f(%x: {source}) -> {result} {{
+      %y = tilefwk.{op} {bits} : {source} -> {result}
+      return %y : {result}
+    }}"""
+
+
 def random_array(shape, element="f32", seed=0):
     """Random bits, so NaN payloads and denormals are among them."""
     dtype = ELEMENTS[element].dtype
@@ -126,6 +140,7 @@ def tiny_targets(draw):
         max_span_bytes = {pick(512, 10**9)}
         word_bytes = 4
         max_element_bytes = 8
+        max_padding = {pick(0, 3, 255)}
         cached = {pick("true", "false")}
         [store]
         kind = "burst"

@@ -7,6 +7,7 @@ stands for any text.
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, parsed, require, require_program
+from tilefwk.layout.named import NAMED
 from tilefwk.planner.target import load_target
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -56,3 +58,10 @@ def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
             load_target("target.toml")
         elif language == "console":
             run_console(block)
+
+
+def test_each_layout_has_a_current_picture():
+    drawing = runpy.run_path(str(ROOT / "docs" / "draw_layouts.py"))
+    assert drawing["EXAMPLES"].keys() == NAMED.keys()
+    for name, text in drawing["pictures"]().items():
+        assert (drawing["FOLDER"] / name).read_text() == text

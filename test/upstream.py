@@ -1,14 +1,17 @@
 """Runs IR on engines that share no code with tilefwk."""
 
 import ctypes
+import subprocess
+import tempfile
 
 import numpy as np
 
-from support import require
+from support import require, require_program
 
 PIPELINE = """builtin.module(
     func.func(linalg-generalize-named-ops, convert-elementwise-to-linalg),
-    one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},
+    one-shot-bufferize{bufferize-function-boundaries
+        function-boundary-type-conversion=identity-layout-map},
     convert-bufferization-to-memref, func.func(convert-linalg-to-loops, llvm-request-c-wrappers),
     expand-strided-metadata, lower-affine, convert-scf-to-cf, func.func(arith-expand),
     convert-math-to-llvm, finalize-memref-to-llvm, convert-arith-to-llvm, convert-cf-to-llvm,
@@ -40,6 +43,57 @@ def execute(text, *inputs):
     fields = iter(returned.tolist())
     outputs = [_array([next(fields) for _ in range(3 + 2 * rank)], size) for rank, size in results]
     return [output.copy() for output in outputs] or kept
+
+
+def mlir_opt(text, *flags):
+    command = [require_program("mlir-opt-22"), *flags]
+    result = subprocess.run(command, input=text, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def without_packs(text):
+    """Upstream's own lowering of packs to pads, reshapes and transposes."""
+    steps = "".join(
+        f"""
+        %{name} = transform.structured.match ops{{["linalg.{name}"]}} in %root
+          : (!transform.any_op) -> !transform.op<"linalg.{name}">
+        transform.foreach %{name} : !transform.op<"linalg.{name}"> {{
+        ^bb0(%op: !transform.op<"linalg.{name}">):
+          transform.structured.lower_{name} %op {{{option} = false}}
+            : (!transform.op<"linalg.{name}">) -> ({_handles(made)})
+        }}"""
+        for name, (option, *made) in _PACK_LOWERINGS.items()
+    )
+    script = f"""module attributes {{transform.with_named_sequence}} {{
+      transform.named_sequence @__transform_main(%root: !transform.any_op) {{
+        {steps}
+        transform.yield
+      }}
+    }}"""
+    with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
+        file.write(script)
+        file.flush()
+        library = f"--transform-preload-library=transform-library-paths={file.name}"
+        return mlir_opt(text, library, "--transform-interpreter")
+
+
+def _handles(names):
+    return ", ".join(f'!transform.op<"{name}">' for name in names)
+
+
+_PACK_LOWERINGS = {
+    "pack": (
+        "lowerPadLikeWithInsertSlice",
+        "tensor.pad",
+        "tensor.expand_shape",
+        "linalg.transpose",
+    ),
+    "unpack": (
+        "lowerUnpadLikeWithExtractSlice",
+        *("tensor.empty", "linalg.transpose", "tensor.collapse_shape", "tensor.extract_slice"),
+    ),
+}
 
 
 def _describe(type):

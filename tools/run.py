@@ -16,6 +16,7 @@ from ..lowering.lower_permute import LowerPermute
 from ..planner.target import DEFAULT_TARGET, load_target
 from ..runtime.calling import call
 from ..runtime.check import check
+from ..runtime.engines import ENGINES
 from ..runtime.memory import Array
 from .common import new_parser, run_tool, write_files
 
@@ -32,7 +33,7 @@ def main(argv: Sequence[str]) -> int:
         parser.add_argument(
             flag, nargs="+", action="extend", default=[], metavar="A.npy", help=help
         )
-    parser.add_argument("--engine", choices=["interpreter"], default="interpreter")
+    parser.add_argument("--engine", choices=ENGINES, default="interpreter")
     parser.add_argument(
         "--check",
         action="store_true",

@@ -1,6 +1,5 @@
 """`--import-permutes`."""
 
-import warnings
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -10,33 +9,19 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from ..dialect.builder import OpBuilder
-from ..dialect.checks import check_copy, check_movable, check_permuted
-from ..dialect.folds import FoldConstantTranspose, replace
-from ..dialect.foreign import name_of
-from ..dialect.location import position_of
-from ..dialect.ops import CopyOp, PermuteOp, TransposeOp
-from ..dialect.types import is_memref, is_tensor
-from ..errors import Error, SkippedOpWarning
+from ..dialect.checks import check_copy, check_permuted
+from ..dialect.copy import CopyOp
+from ..dialect.folds import FoldConstantTranspose
+from ..dialect.ops import PermuteOp, TransposeOp
+from ..dialect.rewriting import replace
+from ..dialect.types import encoding_of
 from .driver import apply_patterns
-from .recognize import recognize
-
-
-def can_import(op: Operation, *values: SSAValue) -> bool:
-    """Whether tilefwk can move `values`, the data of `op`. Warns if it cannot."""
-    try:
-        for value in values:
-            check_movable(value.type)
-        if not all(map(is_tensor if op.results else is_memref, (v.type for v in values))):
-            raise Error("it mixes tensors and memrefs")
-    except Error as error:
-        message = f"'{name_of(op)}' is left as it is: {error.message}"
-        warnings.warn(SkippedOpWarning(message, position_of(op)), stacklevel=1)
-        return False
-    return True
+from .import_packs import ImportPack
+from .recognize import can_import, recognize
 
 
 class ImportPermute(RewritePattern):
-    """A linalg, TOSA or StableHLO transpose -> `tilefwk.permute`, or `tilefwk.copy` on memrefs."""
+    """Another dialect's transpose -> `tilefwk.permute`, or `tilefwk.copy` on memrefs."""
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if (found := recognize(op)) is None or not can_import(op, found.source, found.dest):
@@ -48,7 +33,11 @@ class ImportPermute(RewritePattern):
             replace(op, [build.result(transpose)], rewriter)
         elif op.results:
             perm = check_permuted(source.type, perm, dest.type, "the result")
-            replace(op, [build.cast(build.result(PermuteOp(source, perm)), dest)], rewriter)
+            replace(
+                op,
+                [build.cast(build.result(PermuteOp(source, perm, encoding_of(dest))), dest)],
+                rewriter,
+            )
         else:
             check_copy(source.type, perm, dest.type)
             build.insert(CopyOp(source, dest, perm))
@@ -56,13 +45,13 @@ class ImportPermute(RewritePattern):
 
 
 def import_permutes(module: ModuleOp) -> None:
-    apply_patterns(module, ImportPermute())
+    apply_patterns(module, ImportPermute(), ImportPack())
     apply_patterns(module, FoldConstantTranspose())
 
 
 @dataclass(frozen=True)
 class ImportPermutes(ModulePass):
-    """Turn other dialects' transposes into tilefwk ops."""
+    """Turn other dialects' transposes, packs and strided copies into tilefwk ops."""
 
     name = "import-permutes"
 

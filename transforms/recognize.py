@@ -1,12 +1,18 @@
 """Finds the permutes among other dialects' ops."""
 
+import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
 
-from ..dialect.foreign import constant_of, integer_list, integers, name_of
-from ..errors import Error
+from ..dialect.checks import check_movable
+from ..dialect.foreign import attribute, constant_of, integer_list, integers, name_of
+from ..dialect.location import position_of
+from ..dialect.types import is_dense, is_memref, is_tensor, shape_of
+from ..errors import Error, SkippedOpWarning
 
 
 class ForeignPermute(NamedTuple):
@@ -20,6 +26,24 @@ class ForeignPermute(NamedTuple):
 def recognize(op: Operation) -> ForeignPermute | None:
     reader = _READERS.get(name_of(op))
     return reader(op) if reader else None
+
+
+def skip(op: Operation, reason: str) -> None:
+    message = f"'{name_of(op)}' is left as it is: {reason}"
+    warnings.warn(SkippedOpWarning(message, position_of(op)), stacklevel=1)
+
+
+def can_import(op: Operation, *values: SSAValue) -> bool:
+    """Whether tilefwk can move `values`, the data of `op`. Warns if it cannot."""
+    try:
+        for value in values:
+            check_movable(value.type)
+        if not all(map(is_tensor if op.results else is_memref, (v.type for v in values))):
+            raise Error("it mixes tensors and memrefs")
+    except Error as error:
+        skip(op, error.message)
+        return False
+    return True
 
 
 def check_arity(op: Operation, operands: tuple[int, ...], results: tuple[int, ...]) -> None:
@@ -53,7 +77,43 @@ def _stablehlo_transpose(op: Operation) -> ForeignPermute:
     return ForeignPermute(op.operands[0], integer_list(op, "permutation"), op.results[0])
 
 
+def axes_of_map(map: Attribute | None) -> tuple[int, ...] | None:
+    """The dimension that each result of an affine map is, if the map only reorders them."""
+    if not isinstance(map, AffineMapAttr):
+        return None
+    axes = tuple(e.position if isinstance(e, AffineDimExpr) else -1 for e in map.data.results)
+    return axes if sorted(axes) == list(range(map.data.num_dims)) else None
+
+
+def _linalg_generic(op: Operation) -> ForeignPermute | None:
+    maps = attribute(op, "indexing_maps")
+    block = op.regions[0].first_block if op.regions else None
+    if not isinstance(maps, ArrayAttr) or block is None or (only := block.first_op) is None:
+        return None
+    if name_of(only) != "linalg.yield" or tuple(only.operands) != block.args[:1]:
+        return None
+    orders = [axes for item in cast(ArrayAttr[Attribute], maps) if (axes := axes_of_map(item))]
+    if not len(op.operands) == len(orders) == 2 or orders[0] == orders[1]:
+        return None
+    (source, init), (reads, writes) = op.operands, orders
+    if sorted(reads) != sorted(writes):
+        return None
+    return ForeignPermute(source, tuple(map(reads.index, writes)), (*op.results, init)[0])
+
+
+def _memref_copy(op: Operation) -> ForeignPermute | None:
+    check_arity(op, (2,), (0,))
+    source, dest = op.operands
+    if not (is_memref(source.type) and is_memref(dest.type)) or (
+        is_dense(source) and is_dense(dest)
+    ):
+        return None  # A plain memcpy changes no layout.
+    return ForeignPermute(source, tuple(range(len(shape_of(source)))), dest)
+
+
 _READERS: dict[str, Callable[[Operation], ForeignPermute | None]] = {
+    "linalg.generic": _linalg_generic,
+    "memref.copy": _memref_copy,
     "linalg.transpose": _linalg_transpose,
     "stablehlo.transpose": _stablehlo_transpose,
     "tosa.transpose": _tosa_transpose,

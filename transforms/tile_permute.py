@@ -43,7 +43,7 @@ class SplitPermuteIntoTiles(RewritePattern):
             raise Error(
                 f"tile {list(self.tile)} has length {len(self.tile)}, but the rank is {len(shape)}"
             )
-        if not shape or 0 in shape:
+        if not shape or 0 in shape or op.has_layout:
             return
         build = OpBuilder(op, rewriter)
         extents = build.dims(op.source)

@@ -3,19 +3,32 @@
 from xdsl.ir import Dialect
 
 from .control import GridOp, ImplementOp, LaunchOp, SplitOp, TilesOp
-from .scratch import SCRATCH, AllocOp, InvalidateOp, RotateOp, WaitOp
+from .scratch import SCRATCH, AllocOp, FillOp, InvalidateOp, RotateOp, WaitOp
 from .transfers import LoadOp, StoreOp, TransferOp
 
 __all__ = [
-    "SCRATCH", "AllocOp", "GridOp", "ImplementOp", "InvalidateOp", "LaunchOp", "LoadOp", "Nddma",
-    "RotateOp", "SplitOp", "StoreOp", "TilesOp", "TransferOp", "WaitOp",
-]  # fmt: skip
+    "SCRATCH",
+    "AllocOp",
+    "FillOp",
+    "GridOp",
+    "ImplementOp",
+    "InvalidateOp",
+    "LaunchOp",
+    "LoadOp",
+    "Nddma",
+    "RotateOp",
+    "SplitOp",
+    "StoreOp",
+    "TilesOp",
+    "TransferOp",
+    "WaitOp",
+]
 
 Nddma = Dialect(
     "nddma",
     [
         *(ImplementOp, LaunchOp, TilesOp, SplitOp),
-        *(AllocOp, RotateOp, WaitOp, InvalidateOp),
+        *(AllocOp, FillOp, RotateOp, WaitOp, InvalidateOp),
         *(LoadOp, StoreOp),
     ],
 )

@@ -24,8 +24,8 @@ from ...errors import Error
 from ...planner.target import Target
 from ..builder import INDEX, array, split_mixed
 from ..checks import verifying
+from ..copy import AnyCopyOp
 from ..foreign import Index, mixed
-from ..ops import AnyCopyOp
 from .target_attr import target_from_attr, target_to_attr
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -59,13 +59,12 @@ class ImplementOp(AnyCopyOp):
     name = "nddma.implement"
     body = region_def("single_block")
     traits = traits_def(NoTerminator())
-    assembly_format = (
-        "$source ($perm^)? `to` $dest attr-dict `:` type($source) `,` type($dest) $body"
-    )
 
     def __init__(self, copy: AnyCopyOp) -> None:
         super().__init__(
-            operands=[copy.source, copy.dest], properties=copy.properties, regions=[Region(Block())]
+            operands=[copy.source, copy.dest, copy.dynamic_shape],
+            properties=copy.properties,
+            regions=[Region(Block())],
         )
 
     def verify_(self) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import MemRefType, StringAttr
-from xdsl.ir import Attribute, SSAValue
+from xdsl.dialects.builtin import IntegerAttr, IntegerType, MemRefType, Signedness, StringAttr
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AtLeast,
     IRDLOperation,
@@ -17,12 +17,12 @@ from xdsl.irdl import (
     result_def,
     var_operand_def,
 )
-from xdsl.parser import Parser
+from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from ...errors import Error
 from ...layout.size import round_up
-from ..checks import check_movable, verifying
+from ..checks import check_movable, padding_bits, verifying
 from ..types import element_of, is_memref, shape_of, strides_of
 from .control import LaunchOp, launch_around
 
@@ -99,6 +99,63 @@ def check_buffer(buffer: SSAValue) -> None:
         raise Error("the scratch buffer must come from an nddma.alloc or an nddma.rotate")
 
 
+def bits_attr(bits: int, of: SSAValue) -> IntegerAttr:
+    return IntegerAttr(bits, IntegerType(8 * element_of(of).width, Signedness.UNSIGNED))
+
+
+def parse_bits(parser: Parser) -> int:
+    parser.parse_keyword("with")
+    return parser.parse_integer(allow_boolean=False, allow_negative=False)
+
+
+def _parse_tail(parser: Parser, buffer: UnresolvedOperand) -> tuple[SSAValue, dict[str, Attribute]]:
+    attributes = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    return parser.resolve_operand(buffer, parser.parse_type()), attributes
+
+
+def _print_around_buffer(printer: Printer, op: Operation, before: str, after: str) -> None:
+    printer.print_string(before)
+    printer.print_operand(op.operands[0])
+    printer.print_string(after)
+    printer.print_op_attributes(op.attributes)
+    printer.print_string(" : ")
+    printer.print_attribute(op.operands[0].type)
+
+
+@irdl_op_definition
+class FillOp(IRDLOperation):
+    """Sets every element of a scratch buffer to the same bits."""
+
+    name = "nddma.fill"
+    buffer = operand_def(MemRefType)
+    value = prop_def(IntegerAttr)
+
+    def __init__(self, buffer: SSAValue, bits: int) -> None:
+        super().__init__(operands=[buffer], properties={"value": bits_attr(bits, buffer)})
+
+    @property
+    def bits(self) -> int:
+        return padding_bits(self.value, self.buffer)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        operand, bits = parser.parse_unresolved_operand(), parse_bits(parser)
+        buffer, attributes = _parse_tail(parser, operand)
+        op = cls(buffer, bits)
+        op.attributes |= attributes
+        return op
+
+    def print(self, printer: Printer) -> None:
+        _print_around_buffer(printer, self, " ", f" with {self.bits:#x}")
+
+    def verify_(self) -> None:
+        with verifying():
+            launch_around(self)
+            check_buffer(self.buffer)
+            padding_bits(self.value, self.buffer)
+
+
 @irdl_op_definition
 class WaitOp(IRDLOperation):
     """Completes the core's `async` loads into a buffer, or its `async` stores from it."""
@@ -115,19 +172,13 @@ class WaitOp(IRDLOperation):
         direction = parser.parse_optional_keyword("load") or parser.parse_optional_keyword("store")
         if direction is None:
             parser.raise_error("expected 'load' or 'store'")
-        buffer = parser.parse_unresolved_operand()
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        op = cls(direction, parser.resolve_operand(buffer, parser.parse_type()))
+        buffer, attributes = _parse_tail(parser, parser.parse_unresolved_operand())
+        op = cls(direction, buffer)
         op.attributes |= attributes
         return op
 
     def print(self, printer: Printer) -> None:
-        printer.print_string(f" {self.direction.data} ")
-        printer.print_operand(self.buffer)
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
-        printer.print_attribute(self.buffer.type)
+        _print_around_buffer(printer, self, f" {self.direction.data} ", "")
 
     def verify_(self) -> None:
         with verifying():

@@ -4,7 +4,7 @@ from abc import ABC
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-from xdsl.dialects.builtin import I64, DenseArrayBase, IndexType, MemRefType, UnitAttr
+from xdsl.dialects.builtin import I64, DenseArrayBase, IndexType, IntegerAttr, MemRefType, UnitAttr
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -19,12 +19,12 @@ from xdsl.printer import Printer
 
 from ...errors import Error
 from ...planner.engines import Engine
-from ..checks import check_movable, verifying
+from ..checks import check_movable, padding_bits, verifying
 from ..foreign import Index
+from ..index_lists import pack_lists, parse_list, print_list, unpack_lists
 from ..types import shape_of, shaped, strides_of
 from .control import launch_around
-from .index_lists import pack_lists, parse_list, print_list, unpack_lists
-from .scratch import check_buffer, is_scratch, scratch_layout
+from .scratch import bits_attr, check_buffer, is_scratch, parse_bits, scratch_layout
 
 
 class Window(NamedTuple):
@@ -46,12 +46,22 @@ class TransferOp(IRDLOperation, ABC):
     static_source_offsets = prop_def(DenseArrayBase[I64])
     static_dest_offsets = prop_def(DenseArrayBase[I64])
     static_sizes = prop_def(DenseArrayBase[I64])
+    static_padding = opt_prop_def(DenseArrayBase[I64])
+    padding_value = opt_prop_def(IntegerAttr)
     is_async = opt_prop_def(UnitAttr, prop_name="async")
 
-    def __init__(self, source: Window, dest: Window, sizes: Sequence[Index]) -> None:
-        properties, dynamic = pack_lists(
-            source_offsets=source.offsets, dest_offsets=dest.offsets, sizes=sizes
-        )
+    def __init__(
+        self,
+        source: Window,
+        dest: Window,
+        sizes: Sequence[Index],
+        padding: Sequence[Index] = (),
+        padding_value: int = 0,
+    ) -> None:
+        lists = {"source_offsets": source.offsets, "dest_offsets": dest.offsets, "sizes": sizes}
+        properties, dynamic = pack_lists(**lists, **({"padding": padding} if padding else {}))
+        if padding:
+            properties["padding_value"] = bits_attr(padding_value, dest.memref)
         super().__init__(operands=[source.memref, dest.memref, dynamic], properties=properties)
 
     @property
@@ -59,11 +69,25 @@ class TransferOp(IRDLOperation, ABC):
         return self.name.removeprefix("nddma.")
 
     def _lists(self) -> list[list[Index]]:
-        return unpack_lists(self, self.dynamic_indices, "source_offsets", "dest_offsets", "sizes")
+        names = ["source_offsets", "dest_offsets", "sizes"] + ["padding"] * self.is_padded
+        return unpack_lists(self, self.dynamic_indices, *names)
+
+    @property
+    def is_padded(self) -> bool:
+        return self.static_padding is not None
+
+    @property
+    def padding(self) -> list[Index]:
+        """For each axis, the elements of `padding_value` that a load writes after the data."""
+        return self._lists()[3] if self.is_padded else [0] * len(self.sizes)
+
+    @property
+    def padding_bits(self) -> int:
+        return padding_bits(self.padding_value, self.dest)
 
     @property
     def windows(self) -> tuple[Window, Window]:
-        source_offsets, dest_offsets, _ = self._lists()
+        source_offsets, dest_offsets, *_ = self._lists()
         return Window(self.source, source_offsets), Window(self.dest, dest_offsets)
 
     @property
@@ -88,14 +112,20 @@ class TransferOp(IRDLOperation, ABC):
         """The axes in each of the engine's loops. Loops and axes come innermost first.
 
         An axis of size 1 needs no loop. An axis joins the loop inside it when the types
-        alone show that it carries on where that loop ends, on both sides.
+        alone show that it carries on where that loop ends, on both sides. A padded axis has
+        a loop to itself.
         """
         sizes, (global_strides, _) = self.sizes, strides_of(self.memory.memref)
         _, scratch_strides, _ = scratch_layout(self.scratch.memref)
+        padding = self.padding
         loops: list[list[int]] = []
         carries_on_at = None
         for axis in sorted(range(len(sizes)), key=lambda axis: (scratch_strides[axis], -axis)):
             size, stride = sizes[axis], global_strides[axis]
+            if padding[axis] != 0:
+                loops.append([axis])
+                carries_on_at = None
+                continue
             if size == 1:
                 continue
             if (stride, scratch_strides[axis]) == carries_on_at:
@@ -115,6 +145,8 @@ class TransferOp(IRDLOperation, ABC):
         dest, dest_offsets = parser.parse_unresolved_operand(), parse_list(parser)
         parser.parse_keyword("sizes")
         sizes = parser.expect(lambda: parse_list(parser), "expected a list of sizes")
+        padding = parse_list(parser) if parser.parse_optional_keyword("pad") else None
+        value = parse_bits(parser) if padding else 0
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         source_type: Attribute = parser.parse_type()
@@ -124,6 +156,8 @@ class TransferOp(IRDLOperation, ABC):
             Window(parser.resolve_operand(source, source_type), source_offsets or [0] * len(sizes)),
             Window(parser.resolve_operand(dest, dest_type), dest_offsets or [0] * len(sizes)),
             sizes,
+            padding or (),
+            value,
         )
         op.is_async = UnitAttr() if is_async else None
         op.attributes |= attributes
@@ -139,6 +173,10 @@ class TransferOp(IRDLOperation, ABC):
                 print_list(printer, offsets)
         printer.print_string(" sizes ")
         print_list(printer, self.sizes)
+        if self.is_padded:
+            printer.print_string(" pad ")
+            print_list(printer, self.padding)
+            printer.print_string(f" with {self.padding_bits:#x}")
         printer.print_op_attributes(self.attributes)
         printer.print_string(" : ")
         printer.print_list((self.source.type, self.dest.type), printer.print_attribute)
@@ -152,6 +190,9 @@ class TransferOp(IRDLOperation, ABC):
                 raise Error(f"one side must be in global memory, got {self.memory.memref.type}")
             if shaped(self.source).element_type != shaped(self.dest).element_type:
                 raise Error("both sides must have the same element type")
+            if self.is_padded and (self.direction, len(self.padding)) != ("load", len(self.sizes)):
+                raise Error("only a load can pad, and it needs one amount for each axis")
+            padding_bits(self.padding_value, self.dest)
             for memref, offsets in self.windows:
                 rank = len(shape_of(memref))
                 if not rank == len(offsets) == len(self.sizes):

@@ -7,13 +7,12 @@ from typing import Any, cast
 from xdsl.ir import Operation
 
 from ...dialect.foreign import attribute, groups_of, kept_axes, window_of
-from ...dialect.ops import CopyOp
 from ...dialect.types import is_dense, shape_of, strides_of
 from ...layout import permutation
 from ..machine import Machine, Step, handles
 from ..memory import Array, MemRef, SanitizerError, row_major, strided_storage, zeros
 from .scalars import from_bits, to_bits
-from .tensors import bits_type, copy_permuted, expanded_shape, filled_shape, slices
+from .tensors import bits_type, expanded_shape, filled_shape, slices
 
 
 def allocate(like: Any, shape: Sequence[int]) -> MemRef:
@@ -151,17 +150,6 @@ def expand_shape(op: Operation, machine: Machine) -> Step:
             for inner in row_major(permutation.apply(group, shape))
         ]
         return (m._replace(shape=tuple(shape), strides=tuple(strides or [1] * len(shape))),)
-
-    return step
-
-
-@handles("tilefwk.copy", "memref.copy")
-def copy(op: Operation, machine: Machine) -> Step:
-    perm = op.axes if isinstance(op, CopyOp) else range(len(shape_of(op.operands[0])))
-
-    def step(source: MemRef, dest: MemRef) -> tuple[()]:
-        copy_permuted(machine, source.read(), perm, dest.write())
-        return ()
 
     return step
 

@@ -3,9 +3,8 @@
 Every address comes from the IR's own operands and types. Nothing here asks the planner.
 """
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
-from functools import lru_cache
 from math import prod
 from typing import Any, cast
 
@@ -15,18 +14,17 @@ from ...dialect import nddma
 from ...dialect.nddma.control import launch_around
 from ...dialect.nddma.scratch import scratch_layout
 from ...dialect.types import element_of
-from ...layout import permutation
-from ...planner.engines import Loop
 from ..machine import Machine, Step, handles
-from ..memory import Buffer, MemRef, SanitizerError, overlaps_itself
+from ..memory import Buffer, MemRef, SanitizerError, element_with
 from ..sanitizer import Core, Ledger, Scratch
+from .moves import copied_shape
 
 
-def _core(machine: Machine) -> Core:
+def core_of(machine: Machine) -> Core:
     return cast(Core, machine.core)
 
 
-def _effect(action: Callable[..., object]) -> Step:
+def effect(action: Callable[..., object]) -> Step:
     """The step of an op with no results."""
 
     def step(*operands: Any) -> tuple[()]:
@@ -49,15 +47,14 @@ def _ledger(machine: Machine, is_open: bool) -> Generator[Ledger]:
 
 @handles("nddma.implement")
 def implement(op: nddma.ImplementOp, machine: Machine) -> Step:
-    def run(source: MemRef, dest: MemRef) -> None:
-        if (shape := permutation.apply(op.axes, source.shape)) != dest.shape:
-            raise SanitizerError(f"copies shape {list(shape)} into shape {list(dest.shape)}")
+    def run(source: MemRef, dest: MemRef, *_: int) -> None:
+        copied_shape(op, machine)
         dest.write()
         with _ledger(machine, is_open=False) as ledger:
             ledger.expect(dest, op)
             machine.run(op.body.block)
 
-    return _effect(run)
+    return effect(run)
 
 
 @handles("nddma.launch")
@@ -80,11 +77,11 @@ def launch(op: nddma.LaunchOp, machine: Machine) -> Step:
             for output in outputs:
                 output.buffer.is_stored_to = True
 
-    return _effect(run)
+    return effect(run)
 
 
 def _check_drained(machine: Machine) -> None:
-    for buffer in _core(machine).buffers:
+    for buffer in core_of(machine).buffers:
         for transfers in buffer.pending.values():
             for transfer, _ in transfers:
                 error = SanitizerError("missing wait: the launch ends with this still in flight")
@@ -95,7 +92,7 @@ def _walk(op: nddma.GridOp, machine: Machine, share: Callable[[int], Iterable[in
     written, steps, body = op.extents, op.box, op.body.block
 
     def run(*_: int) -> None:
-        core, extents = _core(machine), machine.indices(written)
+        core, extents = core_of(machine), machine.indices(written)
         if any(extent < 0 for extent in extents):
             raise SanitizerError(f"has the negative extents {extents}")
         counts = [-(-extent // step) for extent, step in zip(extents, steps, strict=True)]
@@ -111,7 +108,7 @@ def _walk(op: nddma.GridOp, machine: Machine, share: Callable[[int], Iterable[in
         if isinstance(op, nddma.TilesOp):
             core.tile = None
 
-    return _effect(run)
+    return effect(run)
 
 
 @handles("nddma.tiles")
@@ -119,7 +116,7 @@ def tiles(op: nddma.TilesOp, machine: Machine) -> Step:
     cores = launch_around(op).cores.value.data
 
     def share(count: int) -> range:
-        number, (each, extra) = _core(machine).number, divmod(count, cores)
+        number, (each, extra) = core_of(machine).number, divmod(count, cores)
         first = number * each + min(number, extra)
         return range(first, first + each + (number < extra))
 
@@ -137,7 +134,7 @@ def alloc(op: nddma.AllocOp, machine: Machine) -> Step:
     element, size, target = element_of(op.result), op.size_bytes, launch_around(op).target
 
     def step() -> tuple[Scratch]:
-        core = _core(machine)
+        core = core_of(machine)
         if core.used_bytes + size > target.scratch_bytes:
             raise SanitizerError(
                 f"scratch overflow: the buffers take {core.used_bytes + size} bytes, "
@@ -155,13 +152,25 @@ def alloc(op: nddma.AllocOp, machine: Machine) -> Step:
 @handles("nddma.rotate")
 def rotate(op: nddma.RotateOp, machine: Machine) -> Step:
     def step(*buffers: Scratch) -> tuple[Scratch]:
-        turns = _core(machine).turns
+        turns = core_of(machine).turns
         turn = turns[op] = turns.get(op, -1) + 1
         buffer = buffers[turn % len(buffers)]
         buffer.is_valid.fill(False)
         return (buffer,)
 
     return step
+
+
+@handles("nddma.fill")
+def fill(op: nddma.FillOp, machine: Machine) -> Step:
+    def run(buffer: Scratch) -> None:
+        buffer.check_idle("load")
+        buffer.check_idle("store")
+        data = buffer.view.buffer.data
+        data[...] = element_with(op.bits, data.dtype)
+        buffer.is_valid.fill(True)
+
+    return effect(run)
 
 
 @handles("nddma.wait")
@@ -172,63 +181,9 @@ def wait(op: nddma.WaitOp, machine: Machine) -> Step:
             take_effect()
         transfers.clear()
 
-    return _effect(run)
+    return effect(run)
 
 
 @handles("nddma.invalidate")
 def invalidate(op: nddma.InvalidateOp, machine: Machine) -> Step:
-    return _effect(lambda: setattr(_core(machine), "is_cache_fresh", True))
-
-
-@handles("nddma.load", "nddma.store")
-def transfer(op: nddma.TransferOp, machine: Machine) -> Step:
-    is_load, engine, target = isinstance(op, nddma.LoadOp), op.engine, launch_around(op).target
-    memory, scratch, written_sizes = op.memory, op.scratch, op.sizes
-    loops, width = op.hardware_loops(), element_of(op.source).width
-    alignment = engine.scratch_alignment(target.block_bytes)
-
-    @lru_cache(maxsize=256)
-    def check_limits(sizes: Sequence[int], outer: Sequence[int], inner: Sequence[int]) -> None:
-        fields = [
-            Loop(prod(sizes[axis] for axis in axes), outer[axes[0]], inner[axes[0]])
-            for axes in loops
-        ]
-        if broken := engine.broken_limit(fields, width, target.block_bytes):
-            raise SanitizerError(f"breaks a hardware limit of {target.name}: {broken}")
-        if overlaps_itself(sizes, inner if is_load else outer):
-            raise SanitizerError("an element is written twice by this one transfer")
-
-    def run(*_: Any) -> None:
-        core, ledger = _core(machine), cast(Ledger, machine.ledger)
-        view: MemRef = machine.values[memory.memref]
-        buffer: Scratch = machine.values[scratch.memref]
-        sizes, start = machine.indices(written_sizes), machine.indices(memory.offsets)
-        scratch_start = machine.indices(scratch.offsets)
-        outer, inner = view.box(start, sizes), buffer.view.box(scratch_start, sizes)
-        check_limits(outer.shape, outer.strides, inner.strides)
-        if (address := buffer.address + inner.offset * width) % alignment:
-            raise SanitizerError(
-                f"misaligned: scratch address {address} is not a multiple of {alignment} bytes"
-            )
-        buffer.check_idle("store" if is_load else "load")
-        if is_load:
-            source, dest = outer.read(), inner.read()
-            if engine.cached and view.buffer.is_stored_to and not core.is_cache_fresh:
-                raise SanitizerError(
-                    "stale cache: an earlier launch wrote this buffer, "
-                    "and no nddma.invalidate has run since"
-                )
-            ledger.read(outer, start, core.number)
-            inner.over(buffer.is_valid)[...] = True
-        else:
-            source, dest = inner.read(), outer.write()
-            buffer.check_valid(inner, scratch_start)
-            if ledger.is_open:
-                ledger.expect(view, op)
-            ledger.write(outer, start, core.number)
-        if op.is_async:
-            buffer.pending[op.direction].append((op, lambda: np.copyto(dest, source)))
-        else:
-            np.copyto(dest, source)
-
-    return _effect(run)
+    return effect(lambda: setattr(core_of(machine), "is_cache_fresh", True))

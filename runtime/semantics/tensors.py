@@ -9,11 +9,8 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialect.constants import scalar_element
 from ...dialect.foreign import groups_of, integer_list, kept_axes, mixed, window_of
-from ...dialect.ops import AnyPermuteOp
-from ...dialect.types import is_tensor, shape_of, shaped, show_shape
+from ...dialect.types import shape_of, shaped, show_shape
 from ...errors import Error
-from ...layout import permutation
-from ...transforms.recognize import recognize
 from ..machine import Machine, Step, handles
 from ..memory import Array, MemRef, zeros
 from .control import is_exclusive
@@ -38,58 +35,8 @@ def check_shape(shape: Sequence[int], value: SSAValue) -> None:
         raise Error(f"got shape {list(shape)} for a value of shape {show_shape(declared)}")
 
 
-def copy_permuted(machine: Machine, source: Array, perm: Sequence[int], dest: Array) -> None:
-    permuted = source.transpose(permutation.normalize(perm, source.ndim))
-    if permuted.shape != dest.shape:
-        raise Error(f"copies shape {list(permuted.shape)} into shape {list(dest.shape)}")
-    machine.copy(dest, permuted)
-
-
-def _permuted(machine: Machine, source: Array, perm: Sequence[int], result: SSAValue) -> Array:
-    shape = permutation.apply(permutation.normalize(perm, source.ndim), source.shape)
-    check_shape(shape, result)
-    dest = zeros(shape, source.dtype)
-    copy_permuted(machine, source, perm, dest)
-    return dest
-
-
-def _signed(array: Array) -> list[int]:
+def integers_of(array: Array) -> list[int]:
     return array.view(f"i{array.itemsize}").ravel().tolist()
-
-
-@handles("tilefwk.permute", "tilefwk.permute_element")
-def permute(op: AnyPermuteOp, machine: Machine) -> Step:
-    perm = op.axes
-
-    def step(source: Array) -> Sequence[Any]:
-        return (_permuted(machine, source, perm, op.result),)
-
-    return step
-
-
-@handles("tilefwk.transpose")
-def transpose(op: Operation, machine: Machine) -> Step:
-    def step(source: Array, perm: Array) -> Sequence[Any]:
-        return (_permuted(machine, source, _signed(perm), op.results[0]),)
-
-    return step
-
-
-@handles("linalg.transpose", "tosa.transpose", "stablehlo.transpose")
-def foreign_permute(op: Operation, machine: Machine) -> Step:
-    if (found := recognize(op)) is None:
-        raise Error("cannot be run: it does more than move data")
-    source, perm, dest = found
-
-    def step(*_: Any) -> Sequence[Array]:
-        values = machine.values
-        axes = _signed(values[perm]) if isinstance(perm, SSAValue) else perm
-        if is_tensor(dest.type):
-            return (_permuted(machine, values[source], axes, dest),)
-        copy_permuted(machine, values[source].read(), axes, values[dest].write())
-        return ()
-
-    return step
 
 
 @handles("tensor.empty")
@@ -188,7 +135,7 @@ def reshape(op: Operation, machine: Machine) -> Step:
     declared = [-1 if extent is None else extent for extent in shape_of(op.results[0])]
 
     def step(source: Array, *shape: Array) -> Sequence[Any]:
-        return (source.reshape(_signed(*shape) if shape else declared),)
+        return (source.reshape(integers_of(*shape) if shape else declared),)
 
     return step
 

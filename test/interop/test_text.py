@@ -1,5 +1,4 @@
 import re
-import subprocess
 
 import pytest
 from xdsl.context import Context
@@ -7,7 +6,8 @@ from xdsl.dialects import builtin, func, linalg, tensor
 from xdsl.parser import Parser
 
 import tilefwk
-from support import CORPUS, assert_permutes, permute_ir, require_program
+import upstream
+from support import CORPUS, assert_permutes, permute_ir
 from tilefwk.interop.reading import read_document, source_of
 from tilefwk.interop.text import render
 from tilefwk.lowering.lower_permute import LowerPermute
@@ -23,8 +23,7 @@ def document(text):
 
 def upstream_reading(text):
     flags = ["--allow-unregistered-dialect", "--mlir-print-op-generic", "--mlir-print-debuginfo"]
-    command = [require_program("mlir-opt-22"), *flags, "--mlir-print-local-scope"]
-    printed = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+    printed = upstream.mlir_opt(text, *flags, "--mlir-print-local-scope")
     empty_attributes = r"(?:arg|res)_attrs = \[(?:\{\},? ?)+\], "
     return re.sub(rf'loc\("<stdin>":\d+:\d+\)|{empty_attributes}', "", printed)
 

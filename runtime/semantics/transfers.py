@@ -1,0 +1,95 @@
+"""`nddma.load` and `nddma.store`: one strided copy each, after every check that hardware lacks."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import prod
+from operator import add
+from typing import Any, cast
+
+import numpy as np
+
+from ...dialect import nddma
+from ...dialect.nddma.control import launch_around
+from ...dialect.types import element_of
+from ...planner.engines import Loop
+from ..machine import Machine, Step, handles
+from ..memory import MemRef, SanitizerError, element_with, overlaps_itself
+from ..sanitizer import Ledger, Scratch
+from .npu import core_of, effect
+
+_Ints = Sequence[int]
+
+
+def limit_checker(op: nddma.TransferOp) -> Callable[[_Ints, _Ints, _Ints, _Ints], None]:
+    """Takes the sizes, the padding, and the global and scratch strides of a transfer."""
+    loops, engine, target = op.hardware_loops(), op.engine, launch_around(op).target
+    width, bits = element_of(op.source).width, op.padding_bits
+
+    @lru_cache(maxsize=256)
+    def check(sizes: _Ints, padding: _Ints, outer: _Ints, inner: _Ints) -> None:
+        fields = [
+            Loop(prod(sizes[a] for a in axes), outer[axes[0]], inner[axes[0]], padding[axes[0]])
+            for axes in loops
+        ]
+        broken = engine.broken_limit(fields, width, target.block_bytes)
+        if any(padding) and not broken and not engine.can_pad_with(bits, width):
+            broken = f"it pads elements of {width} bytes with zero only"
+        if broken:
+            raise SanitizerError(f"breaks a hardware limit of {target.name}: {broken}")
+        if overlaps_itself(sizes, inner if op.direction == "load" else outer):
+            raise SanitizerError("an element is written twice by this one transfer")
+
+    return check
+
+
+@handles("nddma.load", "nddma.store")
+def transfer(op: nddma.TransferOp, machine: Machine) -> Step:
+    is_load, engine, check_limits = op.direction == "load", op.engine, limit_checker(op)
+    memory, scratch, lists = op.memory, op.scratch, (op.sizes, op.padding)
+    element, is_padded, is_async = element_of(op.source), op.is_padded, op.is_async
+    alignment = engine.scratch_alignment(launch_around(op).target.block_bytes)
+    constant = element_with(op.padding_bits, np.dtype(element.bits))
+
+    def run(*_: Any) -> None:
+        core, ledger = core_of(machine), cast(Ledger, machine.ledger)
+        view: MemRef = machine.values[memory.memref]
+        buffer: Scratch = machine.values[scratch.memref]
+        sizes, padding = map(machine.indices, lists)
+        start, scratch_start = machine.indices(memory.offsets), machine.indices(scratch.offsets)
+        outer, inner = view.box(start, sizes), buffer.view.box(scratch_start, sizes)
+        check_limits(outer.shape, tuple(padding), outer.strides, inner.strides)
+        if (address := buffer.address + inner.offset * element.width) % alignment:
+            raise SanitizerError(
+                f"misaligned: scratch address {address} is not a multiple of {alignment} bytes"
+            )
+        buffer.check_idle("store" if is_load else "load")
+        whole = (
+            buffer.view.box(scratch_start, list(map(add, sizes, padding))) if is_padded else inner
+        )
+        if is_load:
+            source, dest = outer.read(), inner.read()
+            if engine.cached and view.buffer.is_stored_to and not core.is_cache_fresh:
+                raise SanitizerError(
+                    "stale cache: an earlier launch wrote this buffer, "
+                    "and no nddma.invalidate has run since"
+                )
+            ledger.read(outer, start, core.number)
+            whole.over(buffer.is_valid)[...] = True
+        else:
+            source, dest = inner.read(), outer.write()
+            buffer.check_valid(inner, scratch_start)
+            if ledger.is_open:
+                ledger.expect(view, op)
+            ledger.write(outer, start, core.number)
+
+        def take_effect() -> None:
+            if is_padded:
+                whole.read()[...] = constant
+            dest[...] = source
+
+        if is_async:
+            buffer.pending[op.direction].append((op, take_effect))
+        else:
+            take_effect()
+
+    return effect(run)
