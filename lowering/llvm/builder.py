@@ -82,7 +82,7 @@ class Module:
         self.declarations: dict[str, str] = {}
 
     def define(self, name: str, arity: int) -> Function:
-        """Starts a function that takes `arity` words and returns nothing."""
+        """Starts a function that takes `arity` words."""
         self._functions.append(Function(self, name, arity))
         return self._functions[-1]
 
@@ -97,14 +97,16 @@ class Function:
     def __init__(self, module: Module, name: str, arity: int) -> None:
         self.name = name
         self.arguments = [Value(self, "i64", f"%arg{index}") for index in range(arity)]
+        self.result: Value | None = None
         self._module = module
         self._numbers = count()
         self._lines: list[str] = []
         self._block = "entry"
 
     def __str__(self) -> str:
-        head = f"define void @{self.name}({', '.join(map(str, self.arguments))}) #0 {{"
-        return "\n".join([head, "entry:", *self._lines, "  ret void", "}"])
+        type = self.result.type if self.result else "void"
+        head = f"define {type} @{self.name}({', '.join(map(str, self.arguments))}) #0 {{"
+        return "\n".join([head, "entry:", *self._lines, f"  ret {self.result or type}", "}"])
 
     def emit(self, type: str, instruction: str) -> Value:
         value = Value(self, type, f"%v{next(self._numbers)}")
@@ -223,7 +225,7 @@ class Function:
 
     @contextmanager
     def forever(self) -> Generator[str]:
-        """An endless loop. Yields the label by which `leave_if` ends it."""
+        """An endless loop. Yields the label by which `leave` ends it."""
         body, after = self._label(), self._label()
         self._jump(body, then=body)
         yield after

@@ -1,15 +1,14 @@
 """The code that walks a schedule's tiles, strips and steps.
 
     copy_tiles(record, source, dest, first, last)    the tiles in range(first, last)
-    copy_all(record, source, dest)
+    copy_all(record, source, dest)                   all of them, as a built-in Python function
 
-`source` and `dest` are NumPy array objects: asking one for its address in Python would take
+The record and both arrays are NumPy objects: asking one for its address in Python would take
 longer than a small copy does.
 """
 
 from ...planner.host.cpu import Cpu
 from ...planner.host.grid import Loop
-from ...planner.host.transposes import T
 from ...planner.host.kernels import Kernel, Store
 from ...planner.host.schedule import Step
 from .builder import WORD, Function, Module, Value
@@ -17,6 +16,7 @@ from .kernels import emit_moves
 from .record import Header, read_header
 from .stage import emit_edge_prefetch, emit_edges, emit_padding, emit_pieces
 
+IMPORTS = ("Py_IncRef",)
 _STRIP_BYTES = 2 * WORD
 
 
@@ -24,14 +24,20 @@ def emit_copy(kernel: Kernel, store: Store, cpu: Cpu) -> str:
     module = Module()
     _move_strip(module.define("move_strip", 8), kernel, store, cpu)
     _copy_tiles(module.define("copy_tiles", 5), store, cpu)
-    f = module.define("copy_all", 3)
-    f.call("copy_tiles", *f.arguments, 0, read_header(f, f.arguments[0]).tiles)
+    _copy_all(module.define("copy_all", 3))
     return str(module)
 
 
 def array_data(f: Function, array: Value) -> Value:
     """`PyArray_DATA`: NumPy's ABI puts the address right after the object's header."""
     return f.word(array + object.__basicsize__)
+
+
+def _copy_all(f: Function) -> None:
+    record, source, dest = f.words(f.arguments[1], 3)
+    f.call("copy_tiles", record, source, dest, 0, read_header(f, array_data(f, record)).tiles)
+    f.call("Py_IncRef", record)
+    f.result = record  # Any object will do, and this one is at hand.
 
 
 def _move_strip(f: Function, kernel: Kernel, store: Store, cpu: Cpu) -> None:
@@ -53,7 +59,8 @@ def _move_strip(f: Function, kernel: Kernel, store: Store, cpu: Cpu) -> None:
 
 
 def _copy_tiles(f: Function, store: Store, cpu: Cpu) -> None:
-    record, source_array, dest_array, first, last = f.arguments
+    record_array, source_array, dest_array, first, last = f.arguments
+    record = array_data(f, record_array)
     cursor = f.allocate(3 * WORD)
     header = read_header(f, record)
     source = array_data(f, source_array) + header.source_start
@@ -62,7 +69,7 @@ def _copy_tiles(f: Function, store: Store, cpu: Cpu) -> None:
 
     with f.loop(first, last) as tile:
         tile_source, tile_dest = _locate(f, header, cursor, tile, source, dest)
-        next_tile = _locate(f, header, cursor, tile + 1, source, dest)[T.get("pfd", 0)]
+        next_tile, _ = _locate(f, header, cursor, tile + 1, source, dest)
         with f.loop(0, (header.setups - header.strips) // _STRIP_BYTES) as strip:
             source_offset, dest_offset = f.words(header.strips + strip * _STRIP_BYTES, 2)
             here, there = tile_source + source_offset, tile_dest + dest_offset

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 from ...planner.host.cpu import LANE, Cpu
@@ -122,8 +121,8 @@ def _weave(strip: _Strip, kernel: Weave, setup: Value) -> _Move:
     f = strip.function
     spacing, channels = f.word(setup), range(kernel.channels)
     lanes, per_lane = range(0, kernel.size, LANE), LANE // kernel.width
-    # Element `i` of a lane's interleaved data is element `i // channels` of plane `i % channels`.
-    woven = [divmod(i, kernel.channels)[::-1] for i in range(per_lane * kernel.channels)]
+    # For each side in order, the input that an element comes from and its place in the lane.
+    woven = [(plane, element) for element in range(per_lane) for plane in channels]
     planar = [divmod(woven.index(place), per_lane) for place in sorted(woven)]
 
     def rearranged(inputs: list[Value], origins: list[tuple[int, int]]) -> Iterator[Value]:
@@ -186,7 +185,8 @@ def _shuffle(strip: _Strip, kernel: Shuffle, setup: Value) -> _Move:
         sources = _spaced(strip.source + f.word(position), source_spacing, kernel.batch)
         dests = _spaced(dest + f.word(position, 1), dest_spacing, kernel.batch)
         for source, address in zip(sources, dests, strict=True):
-            f.store(address, reduce(or_, (window(i, source) for i in range(kernel.windows))))
+            parts = (window(index, source) for index in range(kernel.windows))
+            f.store(address, reduce(Value.__or__, parts))
 
     return move
 

@@ -17,6 +17,7 @@ from .builder import WORD, Function, Module, Value
 
 _Word = TypeVar("_Word")
 
+IMPORTS = ("sched_yield", "PyThread_acquire_lock", "PyThread_release_lock")
 MAILBOX_BYTES = 2 * LINE
 """Far enough apart that no two share a pair of cache lines."""
 _TAKEN = 1

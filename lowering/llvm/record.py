@@ -50,7 +50,7 @@ def pack(schedule: Schedule, padding: bytes) -> Table:
     ]
     sizes = [len(Header._fields), *(table.size for table in tables), len(steps) * steps.setup.size]
     record = np.empty(sum(sizes), np.int64)
-    header = Header[int](
+    header: Header[int] = Header(
         schedule.source_start,
         schedule.dest_start,
         schedule.tiles,
@@ -60,17 +60,20 @@ def pack(schedule: Schedule, padding: bytes) -> Table:
         *(record.ctypes.data + np.cumsum(sizes) * WORD).tolist(),
     )
 
-    def addresses(begin: int, table: Table, *rows: Table) -> list[Table]:
-        return [begin + row * table.shape[1] * WORD for row in rows]
-
     # Row numbers become addresses, except that lines are counted from each strip's own.
+    position, piece, run = (
+        table.shape[1] * WORD for table in (positions, schedule.pieces, stage.runs)
+    )
     linked = Step(
-        *addresses(header.setups, setups, steps.setup),
-        *addresses(header.positions, positions, steps.first_position, steps.end_position),
+        header.setups + steps.setup * setups[0].nbytes,
+        header.positions + steps.first_position * position,
+        header.positions + steps.end_position * position,
         steps.first_line * WORD,
         steps.end_line * WORD,
-        *addresses(header.pieces, schedule.pieces, steps.first_piece, steps.end_piece),
-        *addresses(header.runs, stage.runs, steps.first_run, steps.end_run),
+        header.pieces + steps.first_piece * piece,
+        header.pieces + steps.end_piece * piece,
+        header.runs + steps.first_run * run,
+        header.runs + steps.end_run * run,
     )
     return np.concatenate([np.array(header), *tables, np.array(linked).T], axis=None, out=record)
 

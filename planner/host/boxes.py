@@ -3,7 +3,7 @@
 A tile is what is fetched ahead: it fits the second-level cache, and is long in both arrays, so
 that memory is read and written in long runs. A strip is what is reordered at once: it fits the
 first-level cache, uses up each source line it touches, and keeps the tile's long destination
-runs. For a large f32 matrix, a tile is 128 x 128 and a strip is 16 columns of it.
+runs. For a large f32 matrix, a tile is 256 rows of 64 and a strip is 16 of its columns.
 
 All pieces of a box have one shape. Where that does not divide an extent, the last piece moves
 back and repeats some of its neighbour's work, so there is no code for tails.

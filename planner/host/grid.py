@@ -44,7 +44,10 @@ def _shift(box: Box, tile: Box, index: int, side: Side, phase: int) -> int:
     if not phase or axis.extent < _FEWEST_TILES_TO_SHIFT[side] * size:
         return 0
     chain = run(tile, side)
-    steps = [size * axis.stride(side), *(a.stride(side) for i, a in enumerate(box) if i not in chain)]
+    steps = [
+        size * axis.stride(side),
+        *(a.stride(side) for i, a in enumerate(box) if i not in chain),
+    ]
     if index not in chain or any(step % LINE for step in steps):
         return 0
     leads = range(min(size, LINE))

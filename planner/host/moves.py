@@ -11,10 +11,10 @@ _FEW_CYCLES = 64
 """A strip this cheap is not worth compiling another kernel for."""
 
 
-def cheapest_moves(strip: Box, cpu: Cpu) -> Offer:
+def cheapest_moves(strip: Box, cpu: Cpu, *, in_stage: bool) -> Offer:
     best = offer_runs(strip, cpu)
     if best.cycles > _FEW_CYCLES:
-        offers = [best, *offer_transposes(strip, cpu), *offer_weaves(strip, cpu)]
+        offers = [best, *offer_transposes(strip, cpu, in_stage), *offer_weaves(strip, cpu)]
         best = min(offers, key=lambda offer: offer.cycles)
         best = min([best, *offer_shuffles(strip, cpu, best.cycles)], key=lambda offer: offer.cycles)
     return best

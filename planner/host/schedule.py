@@ -17,21 +17,18 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ...layout.size import ceil_div, round_up
-from .axes import Box, Copy, Side, Table, inner_first, offsets, run, run_length, simplify, volume, without
-from .boxes import cut
-from .cost import crowded
+from ...layout.size import ceil_div
+from .axes import Box, Copy, Side, Table, count, inner_first, offsets, simplify, volume
 from .cpu import LINE, Cpu
 from .grid import Loop, grid
 from .kernels import Moves, Store
 from .moves import cheapest_moves
 from .stage import Stage, staged
-
-from .transposes import T
+from .strategy import choose_strategy
 
 _BYTES_PER_THREAD = 256 << 10
-_SHORTEST_STREAM = 2 * LINE
-_LONG_RUN = 2048
+_MOST_PREFETCHES = 4096
+"""A tile that reads more lines than this would push out its own."""
 
 _Word = TypeVar("_Word")
 
@@ -75,20 +72,16 @@ class Schedule:
 def schedule(copy: Copy, cpu: Cpu) -> Schedule:
     """Plans a copy that is not empty, and whose padding `split_padding` leaves in the one pass."""
     box, source_start, dest_start = simplify(copy)
-    tile = cut(box, T["tile"], bias=T["bias"])
-    strip = _choose_strip(tile, cpu)
+    tile, strip, store, order, step = choose_strategy(box, cpu)
     strips = offsets(tile, [axis.extent for axis in strip])
-    store = Store(T["store"]) if T["store"] else _choose_store(box, strip, cpu)
     stage, strip = (Stage(), strip) if store is Store.DIRECT else staged(strip)
-    moves = cheapest_moves(strip, cpu).build()
-
-    from_memory = 2 * volume(box) > cpu.caches.last if T["pf"] is None else T["pf"]
-    lines = _source_lines(tile) if from_memory else np.zeros(0, np.int64)
-    if T.get("pfd"):
-        lines = _source_lines(tuple(a._replace(source=a.dest) for a in tile))
-    lines = np.resize(lines, (len(strips), ceil_div(len(lines), len(strips))))
-    step = T["step"]
+    moves = cheapest_moves(strip, cpu, in_stage=store is not Store.DIRECT).build()
     pieces = stage.pieces(step)
+
+    # Where both arrays fit the cache, prefetching only takes time.
+    from_memory = store is Store.STREAMED or 2 * volume(box) > cpu.caches.last
+    lines = _source_lines(tile) if from_memory else np.zeros(0, np.int64)
+    lines = np.resize(lines, (len(strips), ceil_div(len(lines), len(strips))))
     steps = ceil_div(volume(strip), step) if lines.size or stage.size else 1
     phases: dict[Side, int] = {
         "source": (copy.phases[0] + source_start) % LINE,
@@ -97,8 +90,7 @@ def schedule(copy: Copy, cpu: Cpu) -> Schedule:
     return Schedule(
         source_start=source_start,
         dest_start=dest_start,
-        # Streamed lines may go anywhere; all others must first be fetched, best in order.
-        grid=grid(box, tile, T["order"] or ("source" if store is Store.STREAMED else "dest"), phases),
+        grid=grid(box, tile, order, phases),
         strips=strips,
         steps=_steps(moves, steps, lines.shape[1], len(pieces), len(stage.runs)),
         moves=moves,
@@ -108,27 +100,6 @@ def schedule(copy: Copy, cpu: Cpu) -> Schedule:
         pieces=pieces,
         useful_threads=max(volume(box) // _BYTES_PER_THREAD, 1),
     )
-
-
-def _choose_strip(tile: Box, cpu: Cpu) -> Box:
-    """A line of the source by the tile's whole destination run, if two such fit the cache."""
-    least, most = T["strip"], T["smax"]
-    whole_runs = run_length(tile) * ceil_div(LINE, tile[0].extent)
-    source_run = LINE if whole_runs <= most or not T["half"] else max(cpu.vector, LINE // 2)
-    return cut(tile, min(max(whole_runs, least), most), source_run=source_run)
-
-
-def _choose_store(box: Box, strip: Box, cpu: Cpu) -> Store:
-    size, length = volume(box), run_length(strip)
-    padded = any(axis.padding for axis in box)
-    if length >= _SHORTEST_STREAM:
-        # Long runs are written well through the cache, for as long as it can hold most of them.
-        if size > cpu.caches.last * (0.75 if length >= _LONG_RUN else 0.375):
-            return Store.STREAMED
-        runs = offsets(without(strip, run(strip, "dest", padded=True)))
-        if size > cpu.caches.second and crowded(runs[:, 1].tolist()):
-            return Store.STAGED
-    return Store.STAGED if padded else Store.DIRECT
 
 
 def _source_lines(tile: Box) -> Table:
@@ -141,7 +112,10 @@ def _source_lines(tile: Box) -> Table:
         span += (axis.extent - 1) * abs(axis.source)
     # Aim at the ends of lines: where a run begins inside one, the tile before has fetched it.
     ends = low + np.arange(LINE, span + LINE, LINE).clip(max=span) - 1
-    return (offsets(tile[index] for index in order)[:, :1] + ends).ravel()
+    rows = [tile[index] for index in order]
+    if count(rows) * len(ends) > _MOST_PREFETCHES:
+        return ends[:0]
+    return (offsets(rows)[:, :1] + ends).ravel()
 
 
 def _steps(moves: Moves, wanted: int, lines: int, pieces: int, runs: int) -> Step[Table]:

@@ -15,10 +15,8 @@ from .cost import MISS, crowded, cycles
 from .cpu import LANE, LINE, Cpu
 from .kernels import Moves, Offer, Transpose
 
-T = {"tile": 64 << 10, "strip": 8 << 10, "smax": 16<<10, "bias": 4, "store": None, "order": None, "pf": None, "half": 1, "step": 512, "g": 2, "wide": 2}
 
-
-def offer_transposes(strip: Box, cpu: Cpu) -> Iterator[Offer]:
+def offer_transposes(strip: Box, cpu: Cpu, in_stage: bool) -> Iterator[Offer]:
     """An axis that could lengthen either the rows or the columns is tried on both."""
     if strip[0].extent not in (1, 2, 4, 8):
         return
@@ -28,12 +26,14 @@ def offer_transposes(strip: Box, cpu: Cpu) -> Iterator[Offer]:
         shared = [place for place, index in enumerate(along) if index in rows]
         columns = along[: min(shared, default=len(along))]
         if columns:
-            yield from _offer_blocks(strip, rows, columns, cpu)
+            yield from _offer_blocks(strip, rows, columns, cpu, in_stage)
         if not shared:
             return
 
 
-def _offer_blocks(strip: Box, rows: list[int], columns: list[int], cpu: Cpu) -> Iterator[Offer]:
+def _offer_blocks(
+    strip: Box, rows: list[int], columns: list[int], cpu: Cpu, in_stage: bool
+) -> Iterator[Offer]:
     width = strip[0].extent
     down, along = offsets(strip[i] for i in rows), offsets(strip[i] for i in columns)
     others = without(strip, [0, *rows, *columns])
@@ -41,11 +41,7 @@ def _offer_blocks(strip: Box, rows: list[int], columns: list[int], cpu: Cpu) -> 
         return
     load, store = (power_of_two(min(len(side) * width, cpu.vector)) for side in (along, down))
     # One side works in single lanes, so that no shuffle crosses from one lane to another.
-    for sizes in [
-        [(min(load, LANE), store)],
-        [(load, min(store, LANE))],
-        sorted({(min(load, LANE), store), (load, min(store, LANE))}),
-    ][T["wide"]]:
+    for sizes in sorted({(min(load, LANE), store), (load, min(store, LANE))}):
         kernel = Transpose(width, *sizes)
         row_groups, column_groups = groups(down, kernel.rows), groups(along, kernel.columns)
         kernel = replace(
@@ -57,10 +53,14 @@ def _offer_blocks(strip: Box, rows: list[int], columns: list[int], cpu: Cpu) -> 
         # Later blocks use the rest of a line only if it is still there.
         if crowded(row_groups[0, :, 0].tolist()):
             each += MISS * kernel.rows
-        if crowded(along[: LINE // width, 1].tolist()):
+        if crowded(column_groups[0, :, 1].tolist()):
             each += MISS * kernel.columns
-        blocks = len(row_groups) * len(column_groups) * count(others)
-        yield Offer(blocks * each, partial(_moves, kernel, row_groups, column_groups, others))
+        # A stage is near, so there the source's lines are finished first; elsewhere, the dest's.
+        stacked = 1 if in_stage else LINE // kernel.store
+        yield Offer(
+            len(row_groups) * len(column_groups) * count(others) * each,
+            partial(_moves, kernel, row_groups, column_groups, others, stacked),
+        )
 
 
 def _evenly_spaced(grouped: Table) -> bool:
@@ -76,26 +76,27 @@ def _block_cycles(kernel: Transpose) -> float:
     return cycles(accesses=round(loads + stores), shuffles=needed * registers.bit_length())
 
 
-def _moves(kernel: Transpose, down: Table, along: Table, others: list[Axis]) -> Moves:
-    """`down[g, r]` holds the offsets of row `r` of group `g`, and `along` those of columns."""
+def _moves(kernel: Transpose, down: Table, along: Table, others: list[Axis], stacked: int) -> Moves:
+    """`down[g, r]` holds the offsets of row `r` of group `g`, and `along` those of columns.
+
+    Blocks are visited along the rows, `stacked` groups of rows at a time.
+    """
     spacing = [down[0, 1, 0] - down[0, 0, 0], along[0, 1, 1] - along[0, 0, 1]]
     positions = along[:, 0]
     if not kernel.even_columns:
         positions = np.concatenate([positions, along[:, 1:, 1] - along[:, :1, 1]], axis=1)
-
-    def repeated(positions: Table, shifts: Table) -> Table:
-        table = np.tile(positions, (len(shifts), 1, 1))
-        table[:, :, :2] += shifts[:, None]
-        return table.reshape(-1, positions.shape[1])
-
     if kernel.even_rows:
-        n = len(positions)
-        positions = repeated(positions, down[:, 0])
-        setup, position = np.divmod(np.arange(len(positions)), n)
-        positions = positions[np.lexsort((position, setup // T["g"]))]
         setups = np.array([[*spacing, 0]])
+        row_group, column_group = np.divmod(np.arange(len(down) * len(along)), len(along))
+        order = np.lexsort((column_group, row_group // stacked))
+        positions = _repeated(positions, down[:, 0])[order]
     else:
-        setups = np.concatenate(
-            [np.tile(spacing, (len(down), 1)), down[:, :1, 1], down[:, :, 0]], 1
-        )
-    return Moves(kernel, setups, repeated(positions, offsets(others)))
+        spacings = np.tile(spacing, (len(down), 1))
+        setups = np.concatenate([spacings, down[:, :1, 1], down[:, :, 0]], axis=1)
+    return Moves(kernel, setups, _repeated(positions, offsets(others)))
+
+
+def _repeated(positions: Table, shifts: Table) -> Table:
+    table = np.tile(positions, (len(shifts), 1, 1))
+    table[:, :, :2] += shifts[:, None]
+    return table.reshape(-1, positions.shape[1])

@@ -1,18 +1,19 @@
 """`tilefwk.permute`."""
 
 from collections.abc import Iterable
-from operator import index
+from functools import lru_cache
 from typing import Any, TypeVar, overload
 
 import numpy as np
 
 from ...errors import ArgumentError
-from ...layout.permutation import Perm, normalize
+from ...layout.permutation import normalize
 from .copy import apart_from, checked_threads, copy_apart
 from .intake import as_input, as_view
 from .program import Array
 
 _Out = TypeVar("_Out")
+_check_perm = lru_cache(256)(normalize)
 
 
 @overload
@@ -38,9 +39,11 @@ def permute(array: Any, perm: Any = None, *, out: Any = None, threads: int | Non
     if threads is not None:
         threads = checked_threads(threads)
     try:
+        if perm is not None:
+            _check_perm(perm := tuple(perm), source.ndim)
         source = source.transpose(perm)
-    except (TypeError, ValueError, OverflowError):  # NumPy checks faster, but does not say why.
-        source = source.transpose(_checked_perm(perm, source.ndim))
+    except TypeError:
+        raise ArgumentError(f"perm must be a sequence of integers, got {perm!r}") from None
 
     if out is None:
         result = np.empty(source.shape, dtype)
@@ -55,11 +58,3 @@ def permute(array: Any, perm: Any = None, *, out: Any = None, threads: int | Non
         raise ArgumentError("out is read-only")
     copy_apart(dest, apart_from(dest, source, threads), threads)
     return out
-
-
-def _checked_perm(perm: Any, rank: int) -> Perm:
-    try:
-        entries = [index(entry) for entry in perm]
-    except TypeError:
-        raise ArgumentError(f"perm must be a sequence of integers, got {perm!r}") from None
-    return normalize(entries, rank)

@@ -2,7 +2,8 @@
 
 import sys
 from functools import lru_cache
-from typing import Any
+from operator import index
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -62,9 +63,9 @@ def apart_from(dest: Array, source: Array, threads: int | None) -> Array:
 
 
 def checked_threads(threads: object) -> int:
-    if isinstance(threads, bool) or not isinstance(threads, int | np.integer) or threads < 1:
+    if isinstance(threads, bool) or not isinstance(threads, SupportsIndex) or index(threads) < 1:
         raise ArgumentError(f"threads must be a positive integer or None, got {threads!r}")
-    return int(threads)
+    return index(threads)
 
 
 @lru_cache(MAX_PROGRAMS)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import ArgumentError
+from .cpython import capsule_address, capsule_name
 from .program import Array
 
 _CPU_DEVICES = (1, 3, 11)
@@ -25,13 +26,7 @@ _ML_DTYPES = {
 }
 """The DLPack type codes that NumPy does not take."""
 _TYPE_CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
-
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
-    ("PyCapsule_GetName", ctypes.pythonapi)
-)
-_capsule_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+"""Where `dl_tensor.dtype.code` lies in each kind of capsule."""
 
 
 def as_input(array: Any) -> Array:
@@ -83,8 +78,8 @@ class _AsUnsigned:
 
     def __dlpack__(self, **options: Any) -> Any:
         capsule = self._tensor.__dlpack__(**options)
-        name = _capsule_name(capsule)
-        address = _capsule_address(capsule, name) + _TYPE_CODE_OFFSETS[name]
+        name = capsule_name(capsule)
+        address = capsule_address(capsule, name) + _TYPE_CODE_OFFSETS[name]
         code = ctypes.c_uint8.from_address(address)
         self.hidden_type = _ML_DTYPES.get(code.value)
         if self.hidden_type is not None:

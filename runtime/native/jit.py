@@ -1,14 +1,15 @@
 """Turns LLVM IR into machine code. This is the only module that touches llvmlite."""
 
-import ctypes
 import os
 import threading
+import weakref
 from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 from ...planner.host.cpu import Cpu
+from .cpython import symbol_address
 from .system import cache_sizes
 
 # llvmlite has no type information.
@@ -38,17 +39,24 @@ def host_cpu() -> Cpu:
 class Code:
     """Machine code, which stays in memory as long as this object does.
 
-    `imports` are the C functions of the process that it calls.
+    `imports` are the C functions of the process that it calls. `quick` code compiles
+    sooner and runs slower.
     """
 
-    def __init__(self, ir: str, cpu: Cpu, imports: Iterable[str] = ()) -> None:
+    def __init__(
+        self, ir: str, cpu: Cpu, imports: Iterable[str] = (), *, quick: bool = False
+    ) -> None:
         with _lock:
             for name in imports:
-                _llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
+                _llvm.add_symbol(name, symbol_address(name))
             _llvm.initialize_native_target()
             _llvm.initialize_native_asmprinter()
-            self._engine = _llvm.create_mcjit_compiler(_parse(ir, cpu), _target_machine(cpu))
+            context = _llvm.create_context()  # The global one would keep constants for good.
+            machine = _target_machine(cpu, level=0 if quick else 2)
+            self._engine = _llvm.create_mcjit_compiler(_parse(ir, cpu, context), machine)
             self._engine.finalize_object()
+        # Not at exit, when other threads may still be running the code.
+        weakref.finalize(self, _release, self._engine, context).atexit = False
 
     def address(self, function: str) -> int:
         with _lock:
@@ -60,17 +68,23 @@ def assembly(ir: str, cpu: Cpu) -> str:
     with _lock:
         _llvm.initialize_all_targets()
         _llvm.initialize_all_asmprinters()
-        return _target_machine(cpu).emit_assembly(_parse(ir, cpu))
+        return _target_machine(cpu, level=2).emit_assembly(_parse(ir, cpu, None))
 
 
-def _parse(ir: str, cpu: Cpu) -> Any:
-    module = _llvm.parse_assembly(ir)
+def _release(engine: Any, context: Any) -> None:
+    with _lock:
+        engine.close()
+        context.close()
+
+
+def _parse(ir: str, cpu: Cpu, context: Any) -> Any:
+    module = _llvm.parse_assembly(ir, context)
     module.triple = cpu.triple
     module.verify()
     return module
 
 
-def _target_machine(cpu: Cpu) -> Any:
+def _target_machine(cpu: Cpu, level: int) -> Any:
     flags = sorted(name if name.startswith("-") else f"+{name}" for name in cpu.features)
     target = _llvm.Target.from_triple(cpu.triple)
-    return target.create_target_machine(cpu=cpu.name, features=",".join(flags), opt=2, jit=True)
+    return target.create_target_machine(cpu=cpu.name, features=",".join(flags), opt=level, jit=True)

@@ -1,18 +1,19 @@
-"""A planned and compiled copy, and the bounded caches of code behind it."""
+"""A planned and compiled copy, and the bounded cache of code behind it."""
 
-from ctypes import CFUNCTYPE, c_void_p, py_object
+from ctypes import CFUNCTYPE, c_int64, py_object
 from functools import lru_cache
 from typing import Any
 
 from numpy.typing import NDArray
 
-from ...lowering.llvm.driver import emit_copy
+from ...lowering.llvm.driver import IMPORTS, emit_copy
 from ...lowering.llvm.record import pack
 from ...planner.host.axes import Copy
 from ...planner.host.cpu import Cpu
 from ...planner.host.kernels import Kernel, Store
 from ...planner.host.schedule import schedule
 from . import pool
+from .cpython import builtin
 from .jit import Code
 from .system import usable_cpus
 
@@ -22,12 +23,12 @@ MAX_KERNELS = 64
 _CLAIMS_PER_THREAD = 16
 """A thread takes its share in this many parts, so that others can take over from a slow one."""
 
-_CopyAll = CFUNCTYPE(None, c_void_p, py_object, py_object)
+_CopyTiles = CFUNCTYPE(None, py_object, py_object, py_object, c_int64, c_int64)
 
 
 @lru_cache(MAX_KERNELS)
 def compiled(kernel: Kernel, store: Store, cpu: Cpu) -> Code:
-    return Code(emit_copy(kernel, store, cpu), cpu)
+    return Code(emit_copy(kernel, store, cpu), cpu, IMPORTS)
 
 
 class Program:
@@ -36,22 +37,22 @@ class Program:
     def __init__(self, copy: Copy, cpu: Cpu, padding: bytes = b"") -> None:
         plan = schedule(copy, cpu)
         # Held here, the code outlives its place in the cache for as long as it may run.
-        self._code = compiled(plan.moves.kernel, plan.store, cpu)
+        self._code = code = compiled(plan.moves.kernel, plan.store, cpu)
         self._record = pack(plan, padding)
-        self._address: int = self._record.ctypes.data
-        self._copy_all = _CopyAll(self._code.address("copy_all"))
-        self._copy_tiles = self._code.address("copy_tiles")
+        self._work = code.address("copy_tiles")
+        self._copy_tiles = _CopyTiles(self._work)
+        self._copy_all = builtin(code.address("copy_all"), code)
         self._tiles = plan.tiles
         self._useful_threads = min(plan.useful_threads, plan.tiles)
 
     def run(self, dest: Array, source: Array, threads: int | None) -> None:
-        """The arrays must not overlap."""
-        if self._useful_threads > 1:
-            threads = min(threads or usable_cpus(), self._useful_threads)
-            if threads > 1:
-                grain = self._tiles // (threads * _CLAIMS_PER_THREAD) + 1
-                pool.share(
-                    threads, self._tiles, grain, self._copy_tiles, self._address, source, dest
-                )
-                return
-        self._copy_all(self._address, source, dest)
+        """The arrays must not overlap. A copy too small to share out keeps the GIL."""
+        if self._useful_threads == 1:
+            self._copy_all(self._record, source, dest)
+            return
+        threads = min(threads or usable_cpus(), self._useful_threads)
+        if threads == 1:
+            self._copy_tiles(self._record, source, dest, 0, self._tiles)
+        else:
+            grain = self._tiles // (threads * _CLAIMS_PER_THREAD) + 1
+            pool.share(threads, self._tiles, grain, self._work, self._record, source, dest)

@@ -1,0 +1,85 @@
+"""What is planned and compiled, for this CPU and for others."""
+
+import gc
+import re
+import weakref
+
+import pytest
+from native_support import AVX2, AVX512, NEON, compiling_for, plan_of
+
+import tilefwk
+from support import assert_same_bits, random_array
+from tilefwk.lowering.llvm.driver import emit_copy
+from tilefwk.lowering.llvm.pool import emit_pool
+from tilefwk.planner.host.kernels import Runs, Store
+from tilefwk.runtime.native.copy import cached_program
+from tilefwk.runtime.native.jit import assembly, host_cpu
+from tilefwk.runtime.native.program import MAX_KERNELS, compiled
+
+# Large enough to stream: width, shape, perm, then an instruction for AVX2, AVX-512 and NEON.
+KERNELS = [
+    (1, (8000, 8000), (1, 0), r"vpunpcklbw.*ymm", r"vpunpcklbw.*zmm", r"zip1\s+v\d+\.16b"),
+    (4, (4000, 4000), (1, 0), r"unpckl.*ymm", r"unpckl.*zmm", r"zip1\s+v\d+\.4s"),
+    (1, (2 * 10**7, 3), (1, 0), r"vpshufb.*ymm", r"vpshufb.*zmm", r"tbl\s"),
+    (2, (10**7, 3, 3), (0, 2, 1), r"vpshufb.*ymm", r"vpshufb.*zmm", r"tbl\s"),
+    (4, (500, 500, 64), (1, 0, 2), r"vmov.*ymm", r"vmov.*zmm", r"ld[rp]\s+q"),
+]
+
+
+@pytest.mark.parametrize(("width", "shape", "perm", "avx2", "avx512", "neon"), KERNELS)
+def test_each_instruction_set_gets_its_vectors(width, shape, perm, avx2, avx512, neon):
+    for cpu, wanted, unwanted in [
+        (AVX2, [avx2, "vmovnt.*ymm", "sfence"], "zmm"),
+        (AVX512, [avx512, "vmovnt.*zmm", "sfence"], "stnp"),
+        (NEON, [neon, "stnp"], "sfence"),
+    ]:
+        plan = plan_of(shape, perm, width, cpu)
+        text = assembly(emit_copy(plan.moves.kernel, plan.store, cpu), cpu)
+        assert [pattern for pattern in wanted if not re.search(pattern, text)] == []
+        assert unwanted not in text
+
+
+def test_the_pool_compiles_for_aarch64():
+    assert re.search("lda?xr|cas", assembly(emit_pool(), NEON))
+
+
+def test_only_outputs_that_outgrow_the_cache_are_streamed():
+    for side, streams in [(100, False), (1024, False), (4096, True)]:
+        plan = plan_of((side, side), (1, 0), 4)
+        text = assembly(emit_copy(plan.moves.kernel, plan.store, AVX2), AVX2)
+        assert ("movnt" in text) == streams
+
+
+def test_tiles_are_shifted_onto_the_destinations_lines():
+    grid = plan_of((4096, 4096), (1, 0), 4, phases=(0, 16)).grid
+    (loop,) = (loop for loop in grid if loop.dest == 4)
+    assert (16 + 4 * (loop.size - loop.shift)) % 64 == 0
+
+
+def test_the_size_of_a_plan_does_not_follow_the_arrays():
+    plan = plan_of((5800, 5800, 6400), (2, 1, 0), 4)
+    tables = (plan.strips, plan.lines, plan.pieces, plan.moves.setups, plan.moves.positions)
+    assert sum(table.nbytes for table in tables) + 2 * plan.stage.size < 128 << 10
+
+
+def test_a_thousand_sequence_lengths_share_a_few_kernels():
+    memory, before = random_array((1000, 4, 16), "f16"), compiled.cache_info().misses
+    for length in range(1, 1001):
+        array = memory[:length]
+        assert_same_bits(tilefwk.permute(array, (1, 2, 0)), array.transpose(1, 2, 0))
+    assert compiled.cache_info().misses - before <= 12
+
+
+def test_code_is_freed_once_evicted_and_unused():
+    array = random_array((300, 200))
+    with compiling_for(host_cpu()):
+        tilefwk.permute(array)
+        plan = plan_of((300, 200), (1, 0), 4, host_cpu())
+        code = weakref.ref(compiled(plan.moves.kernel, plan.store, host_cpu()))
+        for size in range(MAX_KERNELS):
+            compiled(Runs(size + 65, batch=1), Store.DIRECT, host_cpu())
+        assert_same_bits(tilefwk.permute(array), array.T)
+        assert code() is not None
+        cached_program.cache_clear()
+        gc.collect()
+        assert code() is None

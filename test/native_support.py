@@ -1,0 +1,73 @@
+"""Helpers for the tests of the native back end."""
+
+import ctypes
+import mmap
+from contextlib import contextmanager
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from tilefwk.planner.host.axes import Copy
+from tilefwk.planner.host.cpu import Caches, Cpu
+from tilefwk.planner.host.schedule import schedule
+from tilefwk.runtime.native import copy
+from tilefwk.runtime.native.jit import host_cpu
+
+X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
+SSE2 = Cpu.of(X86, "x86-64", frozenset(), Caches())
+AVX2 = Cpu.of(X86, "x86-64", frozenset({"ssse3", "avx2"}), Caches())
+AVX512 = Cpu.of(X86, "x86-64-v4", frozenset({"ssse3", "avx2", "avx512bw"}), Caches())
+NEON = Cpu.of(ARM, "generic", frozenset({"neon"}), Caches())
+
+TINY_CACHES = Caches(first=16 << 10, second=64 << 10, last=1024)
+"""With these, small arrays are tiled, prefetched and streamed as large ones are."""
+
+
+def runnable(name):
+    """A CPU whose code runs here. `wide` plans for 64-byte vectors, whatever the host has."""
+    host = host_cpu()
+    if name in ("host", "wide"):
+        return replace(host, vector=64) if name == "wide" else host
+    cpu = {"sse2": SSE2, "avx2": AVX2}[name]
+    if not host.is_x86 or not cpu.features <= host.features:
+        pytest.skip(f"needs a CPU with {name}")
+    return replace(cpu, triple=host.triple)
+
+
+@contextmanager
+def compiling_for(cpu):
+    copy.cached_program.cache_clear()
+    try:
+        with mock.patch.object(copy, "host_cpu", return_value=cpu):
+            yield
+    finally:
+        copy.cached_program.cache_clear()
+
+
+def plan_of(shape, perm, width, cpu=AVX2, phases=(0, 0)):
+    """The schedule of a dense permute, with no memory behind it."""
+
+    def strides(extents):
+        return [width * int(np.prod(extents[axis + 1 :])) for axis in range(len(extents))]
+
+    result, source = tuple(shape[axis] for axis in perm), strides(shape)
+    permuted = tuple(source[axis] for axis in perm)
+    return schedule(Copy(width, result, permuted, result, tuple(strides(result)), phases), cpu)
+
+
+def random_bytes(size, seed=0):
+    return np.random.PCG64(seed).random_raw(size // 8 + 1).view(np.uint8)[:size]
+
+
+def guarded(size, *, at_end):
+    """Bytes that touch a forbidden page at one end, and are within a page of one at the other."""
+    page = mmap.PAGESIZE
+    room = -(-size // page) * page
+    memory = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
+    for guard in (0, page + room):
+        address = ctypes.c_void_p(memory.ctypes.data + guard)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
+    begin = page + (room - size if at_end else 0)
+    return memory[begin : begin + size]
