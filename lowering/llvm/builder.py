@@ -81,23 +81,23 @@ class Module:
         self._functions: list[Function] = []
         self.declarations: dict[str, str] = {}
 
-    def define(self, name: str, arity: int) -> Function:
-        """Starts a function that takes `arity` words."""
-        self._functions.append(Function(self, name, arity))
+    def define(self, name: str, arity: int, *, hot: bool = True) -> Function:
+        """Starts a function of `arity` words. Unless it is `hot`, it is compiled in haste."""
+        self._functions.append(Function(self, name, arity, hot))
         return self._functions[-1]
 
     def __str__(self) -> str:
         defined = {function.name for function in self._functions}
         declared = [line for name, line in self.declarations.items() if name not in defined]
-        attributes = 'attributes #0 = { nounwind "min-legal-vector-width"="512" }'
-        return "\n".join([*declared, *map(str, self._functions), attributes, "!0 = !{i32 1}"])
+        return "\n".join([*declared, *map(str, self._functions), "!0 = !{i32 1}"])
 
 
 class Function:
-    def __init__(self, module: Module, name: str, arity: int) -> None:
+    def __init__(self, module: Module, name: str, arity: int, hot: bool) -> None:
         self.name = name
         self.arguments = [Value(self, "i64", f"%arg{index}") for index in range(arity)]
         self.result: Value | None = None
+        self._attributes = '"min-legal-vector-width"="512"' if hot else "noinline optnone"
         self._module = module
         self._numbers = count()
         self._lines: list[str] = []
@@ -105,7 +105,8 @@ class Function:
 
     def __str__(self) -> str:
         type = self.result.type if self.result else "void"
-        head = f"define {type} @{self.name}({', '.join(map(str, self.arguments))}) #0 {{"
+        arguments = ", ".join(map(str, self.arguments))
+        head = f"define {type} @{self.name}({arguments}) nounwind {self._attributes} {{"
         return "\n".join([head, "entry:", *self._lines, f"  ret {self.result or type}", "}"])
 
     def emit(self, type: str, instruction: str) -> Value:

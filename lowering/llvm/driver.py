@@ -7,6 +7,8 @@ The record and both arrays are NumPy objects: asking one for its address in Pyth
 longer than a small copy does.
 """
 
+from functools import partial
+
 from ...planner.host.cpu import Cpu
 from ...planner.host.grid import Loop
 from ...planner.host.kernels import Kernel, Store
@@ -23,8 +25,8 @@ _STRIP_BYTES = 2 * WORD
 def emit_copy(kernel: Kernel, store: Store, cpu: Cpu) -> str:
     module = Module()
     _move_strip(module.define("move_strip", 8), kernel, store, cpu)
-    _copy_tiles(module.define("copy_tiles", 5), store, cpu)
-    _copy_all(module.define("copy_all", 3))
+    _copy_tiles(module.define("copy_tiles", 5, hot=False), store, cpu)
+    _copy_all(module.define("copy_all", 3, hot=False))
     return str(module)
 
 
@@ -41,21 +43,29 @@ def _copy_all(f: Function) -> None:
 
 
 def _move_strip(f: Function, kernel: Kernel, store: Store, cpu: Cpu) -> None:
-    """Moves a strip to `dest` or the stage `empty`, while the stage `full` goes to `owed`."""
+    """Moves a strip to `dest` or to the stage `empty`, while the stage `full` goes to `owed`.
+
+    The first call has nothing owed, and the last has no strip: that address is then 0.
+    """
     record, source, dest, lines, next_tile, empty, full, owed = f.arguments
     header = read_header(f, record)
     with f.loop(header.steps, header.end, len(Step._fields) * WORD) as row:
-        step = Step(*f.words(row, len(Step._fields)))
-        with f.loop(lines + step.first_line, lines + step.end_line, WORD) as line:
-            f.prefetch(next_tile + f.word(line))
-        emit_moves(f, kernel, cpu, step, source, dest if store is Store.DIRECT else empty)
+        # Loading a word again where it is needed is cheaper than holding a register for it.
+        step = partial(_read_step, f, row)
+        with f.when(dest.differs(0)):
+            with f.loop(lines + step().first_line, lines + step().end_line, WORD) as line:
+                f.prefetch(next_tile + f.word(line))
+            emit_moves(f, kernel, cpu, step(), source, dest if store is Store.DIRECT else empty)
+            if store is not Store.DIRECT:
+                emit_edge_prefetch(f, step(), read_header(f, record).run_length, dest)
         if store is not Store.DIRECT:
-            step = Step(*f.words(row, len(Step._fields)))  # Cheaper than holding registers.
-            length = read_header(f, record).run_length
-            emit_edge_prefetch(f, step.first_run, step.end_run, length, dest)
             with f.when(owed.differs(0)):
-                emit_pieces(f, step.first_piece, step.end_piece, full, owed, store, cpu)
-                emit_edges(f, step.first_run, step.end_run, length, full, owed)
+                emit_pieces(f, step(), full, owed, store, cpu)
+                emit_edges(f, step(), read_header(f, record).run_length, full, owed)
+
+
+def _read_step(f: Function, row: Value) -> Step[Value]:
+    return Step(*f.words(row, len(Step._fields)))
 
 
 def _copy_tiles(f: Function, store: Store, cpu: Cpu) -> None:
@@ -65,7 +75,12 @@ def _copy_tiles(f: Function, store: Store, cpu: Cpu) -> None:
     header = read_header(f, record)
     source = array_data(f, source_array) + header.source_start
     dest = array_data(f, dest_array) + header.dest_start
-    stages = None if store is Store.DIRECT else _Stages(f, record, store, cpu)
+    # Two stages take turns. These words are the empty one, the full one and where that belongs.
+    turn = f.allocate(3 * WORD)
+    stages = f.allocate(header.stage_size * 2)
+    f.set_words(turn, stages, stages + header.stage_size, 0)
+    if store is not Store.DIRECT:
+        emit_padding(f, header, stages, stages + header.stage_size * 2)
 
     with f.loop(first, last) as tile:
         tile_source, tile_dest = _locate(f, header, cursor, tile, source, dest)
@@ -74,39 +89,14 @@ def _copy_tiles(f: Function, store: Store, cpu: Cpu) -> None:
             source_offset, dest_offset = f.words(header.strips + strip * _STRIP_BYTES, 2)
             here, there = tile_source + source_offset, tile_dest + dest_offset
             lines = header.lines + strip * header.line_bytes
-            if stages is None:
-                f.call("move_strip", record, here, there, lines, next_tile, 0, 0, 0)
-            else:
-                stages.move_strip(here, there, lines, next_tile)
-    if stages is not None:
-        stages.finish()
+            empty, full, owed = f.words(turn, 3)
+            f.call("move_strip", record, here, there, lines, next_tile, empty, full, owed)
+            f.set_words(turn, full, empty, there)
 
-
-class _Stages:
-    """Two stages that take turns: one is filled while the other is emptied."""
-
-    def __init__(self, f: Function, record: Value, store: Store, cpu: Cpu) -> None:
-        self._f, self._record, self._store, self._cpu = f, record, store, cpu
-        self._header = header = read_header(f, record)
-        # The empty stage, the full one, and where the full one belongs.
-        self._state = f.allocate(3 * WORD)
-        both = f.allocate(header.stage_size * 2)
-        f.set_words(self._state, both, both + header.stage_size, 0)
-        emit_padding(f, header, both, both + header.stage_size * 2)
-
-    def move_strip(self, source: Value, dest: Value, lines: Value, next_tile: Value) -> None:
-        f = self._f
-        empty, full, owed = f.words(self._state, 3)
-        f.call("move_strip", self._record, source, dest, lines, next_tile, empty, full, owed)
-        f.set_words(self._state, full, empty, dest)
-
-    def finish(self) -> None:
-        f, header = self._f, self._header
-        _, full, owed = f.words(self._state, 3)
-        emit_pieces(f, header.pieces, header.padding, full, owed, self._store, self._cpu)
-        emit_edges(f, header.runs, header.pieces, header.run_length, full, owed)
-        if self._store is Store.STREAMED and self._cpu.is_x86:
-            f.call("llvm.x86.sse.sfence")  # Nothing else orders streaming stores.
+    if store is not Store.DIRECT:
+        f.call("move_strip", record, 0, 0, 0, 0, *f.words(turn, 3))
+    if store is Store.STREAMED and cpu.is_x86:
+        f.call("llvm.x86.sse.sfence")  # Nothing else orders streaming stores.
 
 
 def _locate(

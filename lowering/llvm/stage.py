@@ -6,6 +6,7 @@ out piece by piece, and may bypass the cache. The two edges always go through it
 
 from ...planner.host.cpu import LINE, Cpu
 from ...planner.host.kernels import Store
+from ...planner.host.schedule import Step
 from .builder import WORD, Function, Value
 from .record import Header
 
@@ -22,10 +23,10 @@ def emit_padding(f: Function, header: Header[Value], begin: Value, end: Value) -
 
 
 def emit_pieces(
-    f: Function, first: Value, end: Value, stage: Value, dest: Value, store: Store, cpu: Cpu
+    f: Function, step: Step[Value], stage: Value, dest: Value, store: Store, cpu: Cpu
 ) -> None:
     write = f.stream if store is Store.STREAMED else f.store
-    with f.loop(first, end, _PIECE_BYTES) as piece:
+    with f.loop(step.first_piece, step.end_piece, _PIECE_BYTES) as piece:
         stage_offset, dest_offset, reach = f.words(piece, 3)
         source, begin = stage + stage_offset, dest + dest_offset
         with f.loop(_to_next_line(begin), reach, LINE) as line:
@@ -33,19 +34,17 @@ def emit_pieces(
                 write(begin + line + part, f.load(source + line + part, cpu.vector))
 
 
-def emit_edge_prefetch(f: Function, first: Value, end: Value, length: Value, dest: Value) -> None:
+def emit_edge_prefetch(f: Function, step: Step[Value], length: Value, dest: Value) -> None:
     """A partial line must be read before it is written, which would stall all later stores."""
-    with f.loop(first, end, _RUN_BYTES) as run:
+    with f.loop(step.first_run, step.end_run, _RUN_BYTES) as run:
         begin = dest + f.word(run, 1)
         for edge in (begin, begin + length):
             with f.when((edge & LINE - 1).differs(0)):
                 f.prefetch(edge, to_write=True)
 
 
-def emit_edges(
-    f: Function, first: Value, end: Value, length: Value, stage: Value, dest: Value
-) -> None:
-    with f.loop(first, end, _RUN_BYTES) as run:
+def emit_edges(f: Function, step: Step[Value], length: Value, stage: Value, dest: Value) -> None:
+    with f.loop(step.first_run, step.end_run, _RUN_BYTES) as run:
         source, begin = stage + f.word(run), dest + f.word(run, 1)
         with f.when(((begin | length) & LINE - 1).differs(0)):
             head = _to_next_line(begin).at_most(length)

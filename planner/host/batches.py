@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...layout.size import ceil_div, round_up
-from .axes import Box, Table, count, groups, offsets, power_of_two, run
-from .cost import cycles
+from .axes import Axis, Box, Side, Table, count, groups, inner_first, offsets, power_of_two, run
+from .cost import cycles, misses
 from .cpu import LANE, LINE, Cpu
 from .kernels import Moves, Offer, Runs, Shuffle
 
@@ -23,39 +23,47 @@ class _Batching(NamedTuple):
 
     batch: int
     spacing: tuple[int, int]
+    axes: list[Axis]
+    """In the order they are visited, fastest first."""
     sizes: list[int]
-    """What one move covers of each axis."""
-    moves: int
+    """What one move covers of each."""
+
+    @property
+    def moves(self) -> int:
+        pairs = zip(self.axes, self.sizes, strict=True)
+        return prod(ceil_div(axis.extent, size) for axis, size in pairs)
+
+    def positions(self) -> Table:
+        return offsets(self.axes, self.sizes)
 
 
-def _batching(strip: Box, sizes: list[int]) -> _Batching:
+def _batching(strip: Box, sizes: list[int], first: Side) -> _Batching:
     """Groups pieces of `sizes` along the innermost axis where that repeats little work."""
-
-    def moves(sizes: list[int]) -> int:
-        return prod(ceil_div(axis.extent, size) for axis, size in zip(strip, sizes, strict=True))
-
-    for index, (axis, size) in enumerate(zip(strip, sizes, strict=True)):
+    order = inner_first(strip, first)
+    axes, sizes = [strip[index] for index in order], [sizes[index] for index in order]
+    for index, (axis, size) in enumerate(zip(axes, sizes, strict=True)):
         span = size * _BATCH
         if span <= axis.extent and round_up(axis.extent, span) <= 1.2 * round_up(axis.extent, size):
-            spans = [*sizes[:index], span, *sizes[index + 1 :]]
-            return _Batching(_BATCH, (size * axis.source, size * axis.dest), spans, moves(spans))
-    return _Batching(1, (0, 0), sizes, moves(sizes))
+            sizes[index] = span
+            return _Batching(_BATCH, (size * axis.source, size * axis.dest), axes, sizes)
+    return _Batching(1, (0, 0), axes, sizes)
 
 
-def offer_runs(strip: Box, cpu: Cpu) -> Offer:
+def offer_runs(strip: Box, cpu: Cpu, first: Side) -> Offer:
     """Works for any strip, and is best where a long last axis is kept."""
     kept = strip[0].extent
     size = power_of_two(min(kept, LINE))
     if size > cpu.vector and round_up(kept, size) > round_up(kept, cpu.vector):
         size = cpu.vector
-    batch, spacing, sizes, moves = _batching(strip, [size] + [1] * (len(strip) - 1))
+    batching = _batching(strip, [size] + [1] * (len(strip) - 1), first)
+    kernel = Runs(size, batching.batch)
     return Offer(
-        moves * cycles(accesses=2 * batch * ceil_div(size, cpu.vector)),
-        lambda: Moves(Runs(size, batch), np.array([spacing]), offsets(strip, sizes)),
+        batching.moves * cycles(accesses=2 * kernel.batch * ceil_div(size, cpu.vector)),
+        lambda: Moves(kernel, np.array([batching.spacing]), batching.positions()),
     )
 
 
-def offer_shuffles(strip: Box, cpu: Cpu, to_beat: float) -> Iterator[Offer]:
+def offer_shuffles(strip: Box, cpu: Cpu, first: Side, to_beat: float) -> Iterator[Offer]:
     """For axes too short to transpose: builds each vector from the few places its bytes lie in.
 
     Interleaving three planes of bytes repeats after 96 bytes: three vectors of 32, each with a
@@ -72,7 +80,7 @@ def offer_shuffles(strip: Box, cpu: Cpu, to_beat: float) -> Iterator[Offer]:
             sizes[index] = min(strip[index].extent, size // gcd(size, period))
             period *= sizes[index]
     piece = [axis._replace(extent=extent) for axis, extent in zip(strip, sizes, strict=True)]
-    batching = _batching(strip, sizes)
+    batching = _batching(strip, sizes, first)
     batch, moves = batching.batch, batching.moves * ceil_div(period, size)
 
     for loads in sorted({1, size // LANE}):
@@ -83,13 +91,15 @@ def offer_shuffles(strip: Box, cpu: Cpu, to_beat: float) -> Iterator[Offer]:
         affordable = bisect_left(prices, to_beat)
         if affordable and (found := _cover(groups(offsets(piece), size), loads, affordable)):
             kernel = Shuffle(size, batch, found.windows, found.window, loads)
-            to_beat = prices[found.windows - 1]
-            yield Offer(to_beat, partial(_shuffle_moves, kernel, found.table, strip, batching))
+            begins = found.table[0, 1 : 1 + found.windows * loads].tolist()
+            price = prices[found.windows - 1] + moves * batch * misses(begins)
+            to_beat = min(to_beat, price)
+            yield Offer(price, partial(_shuffle_moves, kernel, found.table, batching))
 
 
-def _shuffle_moves(kernel: Shuffle, table: Table, strip: Box, batching: _Batching) -> Moves:
+def _shuffle_moves(kernel: Shuffle, table: Table, batching: _Batching) -> Moves:
     setups = np.concatenate([np.tile(batching.spacing, (len(table), 1)), table], axis=1)
-    return Moves(kernel, setups, offsets(strip, batching.sizes))
+    return Moves(kernel, setups, batching.positions())
 
 
 class _Cover(NamedTuple):

@@ -1,9 +1,9 @@
 """Cuts a copy into tiles, and a tile into strips.
 
-A tile is what is fetched ahead: it fits the second-level cache, and is long in both arrays, so
-that memory is read and written in long runs. A strip is what is reordered at once: it fits the
-first-level cache, uses up each source line it touches, and keeps the tile's long destination
-runs. For a large f32 matrix, a tile is 256 rows of 64 and a strip is 16 of its columns.
+A tile is what is fetched ahead: it fits the cache, and reaches along the inner axes of both
+arrays, so that memory is read and written in whole lines. A strip is what is reordered at once:
+it fits the first-level cache, uses up the source lines it touches, and keeps the tile's long
+destination runs. For a large f32 matrix, a strip is about 256 rows of 16.
 
 All pieces of a box have one shape. Where that does not divide an extent, the last piece moves
 back and repeats some of its neighbour's work, so there is no code for tails.

@@ -1,6 +1,6 @@
 """Chooses the kernel for a strip, and lays out the tables that drive it."""
 
-from .axes import Box
+from .axes import Box, Side
 from .batches import offer_runs, offer_shuffles
 from .cpu import Cpu
 from .kernels import Offer
@@ -12,9 +12,12 @@ _FEW_CYCLES = 64
 
 
 def cheapest_moves(strip: Box, cpu: Cpu, *, in_stage: bool) -> Offer:
-    best = offer_runs(strip, cpu)
+    """A stage is always at hand, so moves into one finish the source's lines first."""
+    first: Side = "source" if in_stage else "dest"
+    best = offer_runs(strip, cpu, first)
     if best.cycles > _FEW_CYCLES:
-        offers = [best, *offer_transposes(strip, cpu, in_stage), *offer_weaves(strip, cpu)]
+        offers = [best, *offer_transposes(strip, cpu, first), *offer_weaves(strip, cpu)]
         best = min(offers, key=lambda offer: offer.cycles)
-        best = min([best, *offer_shuffles(strip, cpu, best.cycles)], key=lambda offer: offer.cycles)
+        offers = [best, *offer_shuffles(strip, cpu, first, to_beat=best.cycles)]
+        best = min(offers, key=lambda offer: offer.cycles)
     return best

@@ -3,15 +3,18 @@
 from typing import NamedTuple
 
 from ...layout.size import ceil_div
-from .axes import Box, Side, offsets, run, run_length, volume, without
+from .axes import Box, Side, count, offsets, run, run_length, volume, without
 from .boxes import cut
-from .cost import crowded
-from .cpu import LINE, Cpu
+from .cost import crowding
+from .cpu import LANE, LINE, Cpu
 from .kernels import Store
 
 _LARGEST_TILE = 128 << 10
 _SHORTEST_STAGED_RUN = 2 * LINE
 _LONG_RUN = 2048
+_SAMPLED_RUNS = 64
+_CROWD = 12
+"""More runs than this in one set of the cache make a copy slow, unless it is planned for."""
 
 
 class Strategy(NamedTuple):
@@ -19,7 +22,7 @@ class Strategy(NamedTuple):
     strip: Box
     store: Store
     order: Side
-    """The side whose memory the tiles follow."""
+    """The side whose memory the tiles follow. Streamed lines may be written in any order."""
     step: int
     """Bytes moved between two turns of prefetching and of emptying the stage."""
 
@@ -27,29 +30,47 @@ class Strategy(NamedTuple):
 def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
     # A run of the destination has two partial lines to fetch, so those runs are the longer.
     tile = cut(box, min(cpu.caches.second // 8, _LARGEST_TILE), bias=4)
-    strip = _choose_strip(tile, cpu)
-    size, length = volume(box), run_length(strip)
-
-    if length >= _SHORTEST_STAGED_RUN:
+    size, padded = volume(box), any(axis.padding for axis in box)
+    if size > min(cpu.caches.second, cpu.caches.last // 4):
+        strip = _strip_of(tile, cpu)
+        length = run_length(strip)
         # Ordinary stores keep up in long runs, for as long as the cache can hold most of them.
-        if size > cpu.caches.last * (0.75 if length >= _LONG_RUN else 0.375):
-            return Strategy(tile, strip, Store.STREAMED, "source", step=512)
-        if size > cpu.caches.second and _runs_crowd(strip):
+        cached = size <= cpu.caches.last * (0.625 if length >= _LONG_RUN else 0.375)
+        if length >= _SHORTEST_STAGED_RUN and not cached:
+            return _streamed(box, tile, cpu)
+        if length >= _SHORTEST_STAGED_RUN and _runs_crowd(strip, "dest"):
             # The source is in the cache, and comes out fastest along whole rows of the tile.
             tile = cut(box, cpu.caches.first, bias=2)
-            return Strategy(tile, tile, Store.STAGED, "source", step=1024)
-    padded = any(axis.padding for axis in box)
-    return Strategy(tile, strip, Store.STAGED if padded else Store.DIRECT, "dest", step=1024)
+            return Strategy(tile, _whole_if_wide(tile, cpu), Store.STAGED, "source", step=1024)
+    if padded:
+        return Strategy(tile, _strip_of(tile, cpu), Store.STAGED, "dest", step=1024)
+    return Strategy(tile, _whole_if_wide(tile, cpu), Store.DIRECT, "dest", step=1024)
 
 
-def _choose_strip(tile: Box, cpu: Cpu) -> Box:
+def _streamed(box: Box, tile: Box, cpu: Cpu) -> Strategy:
+    """A narrow tile is read while still in the first-level cache, if its rows can all stay."""
+    if not _runs_crowd(tile, "source"):
+        tile = cut(box, cpu.caches.first, bias=16)
+    return Strategy(tile, _strip_of(tile, cpu), Store.STREAMED, "source", step=512)
+
+
+def _strip_of(tile: Box, cpu: Cpu) -> Box:
     """A line of the source by the tile's destination run; half a line if that is too much."""
-    least, most = cpu.caches.first // 4, cpu.caches.first // 2
+    least, most = cpu.caches.first // 8, cpu.caches.first // 2
     wanted = run_length(tile) * ceil_div(LINE, tile[0].extent)
     source_run = LINE if wanted <= most else max(cpu.vector, LINE // 2)
     return cut(tile, min(max(wanted, least), most), source_run=source_run)
 
 
-def _runs_crowd(strip: Box) -> bool:
-    """Whether the destination's runs lie a power of two apart, or near enough to evict others."""
-    return crowded(offsets(without(strip, run(strip, "dest", padded=True)))[:, 1].tolist())
+def _whole_if_wide(tile: Box, cpu: Cpu) -> Box:
+    """The tile as one strip, unless its moves would be so narrow as to need a huge table."""
+    kept = tile[0].extent
+    runs = (count(tile[index] for index in run(tile, side)) for side in ("source", "dest"))
+    wide = kept >= LANE or (kept.bit_count() == 1 and min(runs) >= LANE)
+    return tile if wide else _strip_of(tile, cpu)
+
+
+def _runs_crowd(box: Box, side: Side) -> bool:
+    """Whether one side's runs lie a large power of two apart."""
+    begins = offsets(without(box, run(box, side, padded=True)))[:_SAMPLED_RUNS]
+    return crowding(begins[:, 0 if side == "source" else 1].tolist()) > _CROWD

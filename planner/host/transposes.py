@@ -10,13 +10,13 @@ from functools import partial
 import numpy as np
 
 from ...layout.size import ceil_div
-from .axes import Axis, Box, Table, count, groups, offsets, power_of_two, run, without
-from .cost import MISS, crowded, cycles
+from .axes import Axis, Box, Side, Table, count, groups, offsets, power_of_two, run, without
+from .cost import cycles, misses
 from .cpu import LANE, LINE, Cpu
 from .kernels import Moves, Offer, Transpose
 
 
-def offer_transposes(strip: Box, cpu: Cpu, in_stage: bool) -> Iterator[Offer]:
+def offer_transposes(strip: Box, cpu: Cpu, first: Side) -> Iterator[Offer]:
     """An axis that could lengthen either the rows or the columns is tried on both."""
     if strip[0].extent not in (1, 2, 4, 8):
         return
@@ -26,13 +26,13 @@ def offer_transposes(strip: Box, cpu: Cpu, in_stage: bool) -> Iterator[Offer]:
         shared = [place for place, index in enumerate(along) if index in rows]
         columns = along[: min(shared, default=len(along))]
         if columns:
-            yield from _offer_blocks(strip, rows, columns, cpu, in_stage)
+            yield from _offer_blocks(strip, rows, columns, cpu, first)
         if not shared:
             return
 
 
 def _offer_blocks(
-    strip: Box, rows: list[int], columns: list[int], cpu: Cpu, in_stage: bool
+    strip: Box, rows: list[int], columns: list[int], cpu: Cpu, first: Side
 ) -> Iterator[Offer]:
     width = strip[0].extent
     down, along = offsets(strip[i] for i in rows), offsets(strip[i] for i in columns)
@@ -50,13 +50,8 @@ def _offer_blocks(
             even_columns=_evenly_spaced(column_groups[:, :, 1]),
         )
         each = _block_cycles(kernel)
-        # Later blocks use the rest of a line only if it is still there.
-        if crowded(row_groups[0, :, 0].tolist()):
-            each += MISS * kernel.rows
-        if crowded(column_groups[0, :, 1].tolist()):
-            each += MISS * kernel.columns
-        # A stage is near, so there the source's lines are finished first; elsewhere, the dest's.
-        stacked = 1 if in_stage else LINE // kernel.store
+        each += misses(row_groups[0, :, 0].tolist()) + misses(column_groups[0, :, 1].tolist())
+        stacked = 1 if first == "source" else LINE // kernel.store
         yield Offer(
             len(row_groups) * len(column_groups) * count(others) * each,
             partial(_moves, kernel, row_groups, column_groups, others, stacked),
