@@ -47,6 +47,10 @@ class Resource:
     text: str | None = field(default=None, repr=False)
     """`0x`, four bytes of alignment, then the data, in hex."""
 
+    @property
+    def has_data(self) -> bool:
+        return self.text is not None
+
 
 class Written(NamedTuple):
     value: str | Resource

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import accumulate, pairwise
-from operator import mul
+from itertools import pairwise
 from typing import Any, cast
 
-from xdsl.dialects import tensor
+from xdsl.dialects import arith, tensor
 from xdsl.dialects.builtin import (
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
@@ -39,6 +38,10 @@ def static_part(extents: Extents) -> Shape:
 def dense_integers(entries: Sequence[int], type: Attribute, shape: Shape | None = None) -> Any:
     dims = [len(entries)] if shape is None else cast(Sequence[int], shape)
     return DenseIntOrFPElementsAttr.from_list(cast(Any, TensorType(type, dims)), list(entries))
+
+
+def constant(value: Attribute, type: Attribute) -> Operation:
+    return arith.ConstantOp.create(result_types=[type], properties={"value": value})
 
 
 def emit(
@@ -93,11 +96,10 @@ def _reassociate(before: Extents, after: Extents) -> tuple[list[range], list[ran
     """The most groups of axes that hold as many elements in one shape as in the other."""
     if (total := volume(before)) == 1:
         return [], []
-    ends = [
-        {size: end for end, size in enumerate(accumulate(shape, mul), 1)}
-        for shape in (before, after)
-    ]
-    common = [size for size in ends[0] if size in ends[1] and size != 1] or [total]
+    if total == 0:
+        return [range(len(before))], [range(len(after))]
+    ends = [{volume(of[:end]): end for end in range(1, len(of) + 1)} for of in (before, after)]
+    common = [size for size in ends[0] if size in ends[1] and size != 1]
     a, b = ([range(*span) for span in pairwise([0, *map(of.__getitem__, common)])] for of in ends)
     return a, b
 
@@ -158,7 +160,7 @@ class _StableHlo(Spelling):
     def _size(self, build: OpBuilder, extent: Extent, locate: Locate) -> SSAValue:
         scalar, entry = TensorType(i32, []), TensorType(i32, [1])
 
-        def constant(number: int) -> SSAValue:
+        def literal(number: int) -> SSAValue:
             return emit(build, "stablehlo.constant", [], entry, value=dense_integers([number], i32))
 
         def dim(of: SSAValue, axis: int) -> SSAValue:
@@ -169,11 +171,11 @@ class _StableHlo(Spelling):
         symbols, coefficient = parts(extent)
         factors = [dim(*locate(symbol)) for symbol in symbols]
         if coefficient.numerator != 1 or not factors:
-            factors.append(constant(coefficient.numerator))
+            factors.append(literal(coefficient.numerator))
         size = reduce(lambda a, b: emit(build, "stablehlo.multiply", [a, b], entry), factors)
         if coefficient.denominator == 1:
             return size
-        return emit(build, "stablehlo.divide", [size, constant(coefficient.denominator)], entry)
+        return emit(build, "stablehlo.divide", [size, literal(coefficient.denominator)], entry)
 
     def _cast(self, build: OpBuilder, source: SSAValue, type: Attribute) -> SSAValue:
         return emit(build, "stablehlo.convert", [source], type)

@@ -1,0 +1,167 @@
+"""Reads the JSON dump of an MNN model, for its Permute and Transpose ops.
+
+The dump has the types of inputs and constants only. Any other op becomes an unregistered `mnn.`
+op whose results have an unknown type, and so does a permute of such a result.
+"""
+
+import json
+import warnings
+from collections.abc import Sequence
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from ..dialect.checks import check_movable
+from ..dialect.foreign import constant_of, integers, unregistered
+from ..dialect.literals import Literal, VerbatimType, Written
+from ..dialect.ops import PermuteOp, TransposeOp
+from ..dialect.types import element_of, is_tensor, shape_of, tensor_like
+from ..errors import Error, Position, SkippedOpWarning
+from ..transforms.spelling import constant
+from ..transforms.views import erase_unused
+from .functions import element_type, identifier, module_of, tensor_type
+from .reading import read_source
+from .text import Document, verify
+
+_T = TypeVar("_T")
+_Object = dict[str, Any]
+
+_ELEMENTS = {
+    "DT_FLOAT": "f32",
+    "DT_DOUBLE": "f64",
+    "DT_HALF": "f16",
+    "DT_BFLOAT16": "bf16",
+    "DT_BOOL": "i1",
+    "DT_COMPLEX64": "complex<f32>",
+    "DT_COMPLEX128": "complex<f64>",
+    **{f"DT_{q}INT{bits}": f"i{bits}" for q in ("", "Q") for bits in (8, 16, 32, 64)},
+    **{f"DT_{q}UINT{bits}": f"ui{bits}" for q in ("", "Q") for bits in (8, 16)},
+}
+_DATA_FIELDS = {"f32": "float32s", "i32": "int32s", "i64": "int64s", "i8": "int8s", "ui8": "uint8s"}
+_UNKNOWN = VerbatimType("!mnn.unknown")
+_KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
+
+
+def read_file(path: str) -> Document:
+    try:
+        net = json.loads(read_source(path).text)
+    except json.JSONDecodeError as error:
+        position = Position(path, error.lineno, error.colno)
+        raise Error(f"this is not valid JSON: {error.msg.lower()}", position) from None
+    try:
+        if not isinstance(net, dict) or "oplists" not in net:
+            raise Error("this is not the JSON dump of an MNN model: it has no 'oplists'")
+        reader = _Reader(cast(_Object, net), path)
+        module = module_of(reader.block, reader.read(), path)
+    except Error as error:
+        raise Error(error.message, Position(path)) from None
+    erase_unused(reader.perms)
+    verify(module)
+    return Document(module)
+
+
+def _field(of: _Object, key: str, default: _T) -> _T:
+    """The dump leaves out a field that has its default value."""
+    if type(value := of.get(key, default)) is not type(default):
+        raise Error(
+            f"'{key}' must be {_KINDS[cast(Any, type(default))]}, got {json.dumps(value)[:40]}"
+        )
+    return value
+
+
+def _list(of: _Object, key: str, kind: type[_T]) -> list[_T]:
+    return [_field({key: entry}, key, kind()) for entry in _field(of, key, list[Any]())]
+
+
+class _Reader:
+    def __init__(self, net: _Object, path: str) -> None:
+        self.block = Block()
+        self.perms: list[SSAValue] = []
+        """The constants that became attributes."""
+        self._net, self._path = net, path
+        self._names = _list(net, "tensorName", str)
+        self._values: dict[int, SSAValue] = {}
+
+    def read(self) -> list[SSAValue]:
+        """Fills `block`, and returns the model's outputs."""
+        for number, entry in enumerate(cast(list[_Object], _list(self._net, "oplists", dict))):
+            title = f"op '{entry.get('name', number)}'"
+            try:
+                self._read_op(entry, title)
+            except Error as error:
+                raise Error(f"{title}: {error.message}") from None
+        if not (wanted := _list(self._net, "outputName", str)):
+            return [
+                value
+                for value in self._values.values()
+                if not value.uses and value not in self.perms
+            ]
+        named = {name: self._values.get(index) for index, name in enumerate(self._names)}
+        if missing := [name for name in wanted if named.get(name) is None]:
+            raise Error(f"no op makes the output '{missing[0]}'")
+        return [cast(SSAValue, named[name]) for name in wanted]
+
+    def _read_op(self, entry: _Object, title: str) -> None:
+        kind, main = _field(entry, "type", "AbsVal"), _field(entry, "main", _Object())
+        inputs, outputs = (_list(entry, key, int) for key in ("inputIndexes", "outputIndexes"))
+        if missing := [index for index in inputs if index not in self._values]:
+            raise Error(f"no earlier op makes its input, tensor {missing[0]}")
+        operands = [self._values[index] for index in inputs]
+        arity = {"Input": 0, "Const": 0, "Permute": 1, "Transpose": 2}.get(kind)
+        if arity is not None and (len(inputs), len(outputs)) != (arity, 1):
+            found = f"{len(inputs)} and {len(outputs)}"
+            raise Error(f"{kind} must have {arity} inputs and 1 output, got {found}")
+        results: Sequence[SSAValue]
+        if kind == "Input":
+            results = [self.block.insert_arg(_type_of(main, "dtype"), len(self.block.args))]
+        else:
+            op = self._op(kind, main, operands, title) or unregistered(f"mnn.{kind}").create(
+                operands=operands, result_types=[_UNKNOWN] * len(outputs)
+            )
+            self.block.add_op(op)
+            results = op.results
+        for index, result in zip(outputs, results, strict=True):
+            self._values[index] = result
+            result.name_hint = (
+                identifier(self._names[index]) if 0 <= index < len(self._names) else None
+            )
+
+    def _op(
+        self, kind: str, main: _Object, operands: list[SSAValue], title: str
+    ) -> Operation | None:
+        if kind == "Const":
+            return _constant(main)
+        if kind not in ("Permute", "Transpose"):
+            return None
+        if not all(is_tensor(operand.type) for operand in operands):
+            message = f"{title} is left as it is: the dump does not have the type of its input"
+            warnings.warn(SkippedOpWarning(message, Position(self._path)), stacklevel=1)
+            return None
+        source = operands[0]
+        if kind == "Permute":
+            return PermuteOp(source, _list(main, "dims", int))
+        if (perm := integers(constant_of(operands[1]))) is not None:
+            self.perms.append(operands[1])
+            return PermuteOp(source, perm)
+        type = tensor_like(source, [None] * len(shape_of(source)))
+        return TransposeOp.build(operands=operands, result_types=[type])
+
+
+def _type_of(main: _Object, key: str) -> Attribute:
+    if (name := _field(main, key, "DT_FLOAT")) not in _ELEMENTS:
+        raise Error(f"the data type {name} is not supported")
+    check_movable(type := tensor_type(element_type(_ELEMENTS[name]), _list(main, "dims", int)))
+    return type
+
+
+def _constant(main: _Object) -> Operation:
+    type = _type_of(main, "dataType")
+    element = element_of(type)
+    if (key := _DATA_FIELDS.get(element.name)) not in main:
+        return unregistered("mnn.Const").create(result_types=[type])
+    try:
+        data = np.array(main[key], element.dtype).reshape(cast(Any, shape_of(type)))
+    except (ValueError, TypeError, OverflowError):
+        raise Error(f"'{key}' does not hold the elements of a {type}") from None
+    return constant(Literal(Written(f'dense<"0x{data.tobytes().hex().upper()}">', type)), type)

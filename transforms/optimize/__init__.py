@@ -1,0 +1,63 @@
+"""`--optimize-permutes`.
+
+`graph` reads a block, with the ops' rules from `table`. `search` chooses layouts and `rewrite`
+applies them. Every round lowers the cost, and the pass ends on a round that finds nothing, which
+is all that a second run would do.
+"""
+
+import sys
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block
+from xdsl.passes import ModulePass
+
+from ...dialect.types import element_of, shape_of, shaped
+from ..views import blocks_with_permutes, permute_of
+from .graph import Graph
+from .rewrite import rewrite
+from .search import Search
+from .table import Table
+
+_MAX_ROUNDS = 100
+"""A backstop: a rewrite may hide an equality of run-time extents, and so shift the costs."""
+
+
+def _optimize(block: Block, table: Table) -> None:
+    for _ in range(_MAX_ROUNDS):
+        graph = Graph(block, table)
+        for may_absorb in (False, True):  # A permute that cancels beats one that an op takes in.
+            Search(graph, may_absorb).run()
+            if rewrite(graph):
+                break
+        else:
+            return
+
+
+def _tally(module: ModuleOp) -> tuple[int, str]:
+    """The number of permutes, and their bytes."""
+    sources = [permute.source for op in module.walk() if (permute := permute_of(op))]
+    static = [source for source in sources if None not in shape_of(source)]
+    size = sum(shaped(source).element_count() * element_of(source).width for source in static)
+    dynamic = len(sources) - len(static)
+    return len(sources), f"{size} + {dynamic} of run-time size" if dynamic else str(size)
+
+
+@dataclass(frozen=True)
+class OptimizePermutes(ModulePass):
+    """Cancel, move and fold permutes, so that fewer bytes are permuted."""
+
+    name = "optimize-permutes"
+
+    report: bool = False
+    """Print permutes and bytes, before and after, to standard error."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        before, table = _tally(op), Table(op)
+        for block in blocks_with_permutes(op):
+            _optimize(block, table)
+        if self.report:
+            after = _tally(op)
+            print(f"permutes: {before[0]} -> {after[0]}", file=sys.stderr)
+            print(f"bytes permuted: {before[1]} -> {after[1]}", file=sys.stderr)

@@ -1,0 +1,102 @@
+"""Constants in another order of elements, bit for bit and in the form they came in."""
+
+import re
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, DenseResourceAttr
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from ...dialect.constants import bits_of, splat_as
+from ...dialect.foreign import CONSTANT_OPS, attribute, constant_of, defining_op, set_attribute
+from ...dialect.literals import Literal, Resource, Written
+from ...dialect.types import element_of, is_tensor, shape_of, tensor_like
+from ...layout.extent import Extents
+from ...layout.shuffle import Shuffle
+from ..spelling import constant
+from ..views import is_plain, known_value
+
+_ELEMENT = re.compile(r"\([^)]*\)|[^\s,\[\]]+")
+_MAX_SPELLED_OUT = 100
+"""MLIR too prints hex beyond this many elements."""
+
+
+def is_uniform(value: SSAValue) -> bool:
+    """Whether the order of the elements plainly cannot matter."""
+    if not is_tensor(value.type) or set(shape_of(value)) <= {1}:
+        return True
+    return bool(
+        defining_op(value, "tensor.empty", "tensor.splat", "onnx.ConstantOfShape")
+    ) or is_splat(value)
+
+
+def is_splat(value: SSAValue) -> bool:
+    held = constant_of(value) if is_plain(value) else None
+    return held is not None and splat_as(held, cast(Any, value.type)) is not None
+
+
+def holds_elements(value: SSAValue) -> bool:
+    """A resource may have been left out of the file."""
+    held = known_value(value)
+    if isinstance(held, Literal):
+        written = held.data.value
+        return written.startswith("dense") if isinstance(written, str) else written.has_data
+    if isinstance(held, DenseResourceAttr):
+        return bits_of(held) is not None
+    return isinstance(held, DenseIntOrFPElementsAttr)
+
+
+def rearranged(value: SSAValue, shuffle: Shuffle, extents: Extents) -> Operation:
+    """A constant op like that of `value`, with the elements shuffled into `extents`."""
+    held, shape = known_value(value), cast(tuple[int, ...], extents)
+    assert held is not None
+    type = tensor_like(value, shape)
+
+    def moved(elements: NDArray[Any]) -> NDArray[Any]:
+        digits = cast(tuple[int, ...], shuffle.digits) or (-1,)
+        return elements.reshape(digits).transpose(shuffle.perm or (0,)).reshape(shape)
+
+    new = splat_as(held, type)
+    if new is None and (words := _words(held, value)) is not None:
+        spelled = str(moved(words).tolist()).replace("'", "")
+        new = Literal(Written(f"dense<{spelled}>", type))
+    elif new is None:
+        new = _holding(moved(cast(NDArray[Any], bits_of(held))).tobytes(), held, type)
+    if (old := defining_op(value, *CONSTANT_OPS)) is None:
+        return constant(new, type)
+    return constant_like(old, new, type)
+
+
+def constant_like(old: Operation, value: Attribute, type: Attribute) -> Operation:
+    made = old.create(result_types=[type], properties=old.properties, attributes=old.attributes)
+    set_attribute(made, "values" if attribute(old, "values") else "value", value)
+    return made
+
+
+def _words(held: Attribute, value: SSAValue) -> NDArray[Any] | None:
+    """The elements as text, for a short list, and for booleans, whose hex form varies."""
+    text = held.data.value if isinstance(held, Literal) else None
+    if not isinstance(text, str):
+        return None
+    bits = cast(NDArray[Any], bits_of(held))
+    if element_of(value).name == "i1":
+        return np.where(bits, "true", "false")
+    if '"' in text or bits.size > _MAX_SPELLED_OUT:
+        return None
+    return np.array(_ELEMENT.findall(text[text.index("<") + 1 : -1]))
+
+
+def _holding(data: bytes, old: Attribute, type: Attribute) -> Attribute:
+    if not isinstance(old, Literal):  # xDSL keeps resources in a table that is not ours to add to.
+        return DenseIntOrFPElementsAttr(cast(Any, type), BytesAttr(data))
+    if isinstance(blob := old.data.value, Resource):
+        alignment = cast(str, blob.text)[:10]
+        return Literal(
+            Written(Resource(f"{_bare(blob.name)}_permuted", alignment + data.hex().upper()), type)
+        )
+    return Literal(Written(f'dense<"0x{data.hex().upper()}">', type))
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[^\w.$]", "_", name.strip('"'), flags=re.ASCII).lstrip("0123456789.$")

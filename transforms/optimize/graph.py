@@ -1,0 +1,205 @@
+"""A block as the search sees it: nets of equal elements, and the nodes between them.
+
+A net is a tensor with all its reshapes and permutes. The op that writes it and each op that reads
+it has a port there, with a layout: the shuffle from the tensor as it is now to what the port gets.
+A net needs one permute for each layout that is read but not written, however many it has now.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import cast
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from ...dialect.types import element_of, shape_of
+from ...layout.extent import Extent, Extents, volume
+from ...layout.permutation import Perm
+from ...layout.shuffle import IDENTITY, Shuffle
+from ..extents import ExtentAnalysis
+from ..spelling import Spelling, spelling_of
+from ..views import is_plain, is_reshape
+from .axes import Axes, Plan
+from .constants import holds_elements, is_uniform
+from .table import Table
+
+
+@dataclass(eq=False)
+class Node:
+    """An op that can work in other layouts."""
+
+    op: Operation
+    axes: Axes | None
+    """`None` for a constant, which can be stored in any layout."""
+    ports: dict[int, Port] = field(default_factory=dict[int, "Port"])
+    """By their index in `axes.tensors`."""
+    plan: Plan | None = None
+
+
+@dataclass(eq=False)
+class Port:
+    net: Net
+    layout: Shuffle
+    extents: Extents
+    op: Operation | None = None
+    """Of a reader."""
+    operand: int = 0
+    node: Node | None = None
+    tensor: int = 0
+    """Its key in `node.ports`."""
+
+
+@dataclass(eq=False)
+class Net:
+    root: SSAValue
+    size: Extent
+    """In bytes."""
+    is_uniform: bool
+    """Then all layouts are the same, and every port's is the identity."""
+    writer: Port = field(init=False)
+    readers: dict[Shuffle, dict[Port, None]] = field(
+        default_factory=dict[Shuffle, dict[Port, None]]
+    )
+    permutes: int = 0
+    spelling: Spelling | None = None
+
+    @property
+    def permutes_needed(self) -> int:
+        return len(self.readers) - (self.writer.layout in self.readers)
+
+    def move(self, port: Port, layout: Shuffle) -> None:
+        if port is not self.writer:
+            del self.readers[port.layout][port]
+            if not self.readers[port.layout]:
+                del self.readers[port.layout]
+            self.readers.setdefault(layout, {})[port] = None
+        port.layout = layout
+
+
+@dataclass
+class View:
+    """A reshape or a permute."""
+
+    net: Net
+    layout: Shuffle
+    is_permute: bool
+    starts_net: bool = False
+    """Whether its operand is the root, because it does not compose with the permutes before it."""
+
+
+class Graph:
+    def __init__(self, block: Block, table: Table) -> None:
+        self.block = block
+        self.extents = ExtentAnalysis()
+        self.nets: list[Net] = []
+        self.nodes: dict[Operation, Node] = {}
+        self.views: dict[Operation, View] = {}
+        self.reads: dict[Operation, list[Port]] = {}
+        """For each op of the block, its ports and those of the ops inside it."""
+        self.places: dict[SSAValue, tuple[Net, Shuffle]] = {}
+        for op in block.ops:
+            perm = self.extents.visit(op)
+            if perm is not None and _has_net(op.operands[0]):
+                self._add_view(op, perm)
+            else:
+                self._add_op(op, table.axes_of(op))
+        self._add_outside_readers()
+
+    def _new_net(self, root: SSAValue, is_uniform: bool) -> Net:
+        extents = self.extents.of(root)
+        net = Net(root, volume(extents) * element_of(root).width, is_uniform)
+        net.writer = Port(net, IDENTITY, extents)
+        self.nets.append(net)
+        return net
+
+    def _place(self, value: SSAValue, spread: bool = False) -> tuple[Net, Shuffle]:
+        if value not in self.places:
+            self.places[value] = self._new_net(value, spread or is_uniform(value)), IDENTITY
+        return self.places[value]
+
+    def _read(self, op: Operation, operand: int, before: Operation) -> Port:
+        value = op.operands[operand]
+        net, layout = self._place(value)
+        port = Port(net, layout, self.extents.of(value), op, operand)
+        net.readers.setdefault(layout, {})[port] = None
+        self.reads.setdefault(before, []).append(port)
+        return port
+
+    def _read_others(self, op: Operation, taken: Collection[int]) -> None:
+        for index, operand in enumerate(op.operands):
+            if index not in taken and _has_net(operand):
+                self._read(op, index, op)
+
+    def _add_view(self, op: Operation, perm: Perm) -> None:
+        source = op.operands[0]
+        net, layout = self._place(source)
+        step = IDENTITY if net.is_uniform else Shuffle.of(self.extents.of(source), perm)
+        is_permute = bool(perm) or not is_reshape(op)
+        if (composed := layout.then(step)) is not None:
+            view = View(net, composed, is_permute)
+        else:
+            self._read(op, 0, op)
+            view = View(self._new_net(source, is_uniform=False), step, is_permute, starts_net=True)
+        if is_permute:
+            view.net.permutes += 1
+            view.net.spelling = view.net.spelling or spelling_of(op)
+        self.views[op], self.places[op.results[0]] = view, (view.net, view.layout)
+        self._read_others(op, taken=[0])
+
+    def _add_op(self, op: Operation, axes: Axes | None) -> None:
+        is_query = axes is not None and not any(axes.results)
+        result = op.results[0] if len(op.results) == 1 and not is_query else None
+        if result and _has_net(result) and holds_elements(result):
+            self._read_others(op, taken=[])
+            self._attach(Node(op, None), 0, self._place(result)[0].writer)
+            return
+        data = [index for index, labels in enumerate(axes.operands) if labels] if axes else []
+        self._read_others(op, taken=data)
+        if axes is None:
+            return
+        node = Node(op, axes)
+        for index in data:
+            port = self._read(op, index, op)
+            port.extents = (1,) * (len(axes.operands[index]) - len(port.extents)) + port.extents
+            self._attach(node, index, port)
+        spread = axes.spreads and all(port.net.is_uniform for port in node.ports.values())
+        known = _extents_by_label(axes, node)
+        for index, (result, labels) in enumerate(zip(op.results, axes.results, strict=True)):
+            if labels:
+                self.extents.define(result, [known.get(label) for label in labels])
+                self._attach(
+                    node, len(axes.operands) + index, self._place(result, spread)[0].writer
+                )
+
+    def _attach(self, node: Node, tensor: int, port: Port) -> None:
+        self.nodes[node.op], node.ports[tensor] = node, port
+        port.node, port.tensor = node, tensor
+
+    def _add_outside_readers(self) -> None:
+        """Ops in regions and in other blocks cannot move, but must be served."""
+        for value in [value for value in self.places if _block_of(value) is self.block]:
+            for use in value.uses:
+                if use.operation.parent is not self.block:
+                    before = self.block.find_ancestor_op_in_block(use.operation)
+                    self._read(
+                        use.operation, use.index, before or cast(Operation, self.block.last_op)
+                    )
+
+
+def _block_of(value: SSAValue) -> Block | None:
+    return value.owner if isinstance(value.owner, Block) else value.owner.parent
+
+
+def _has_net(value: SSAValue) -> bool:
+    return is_plain(value) and 0 not in shape_of(value)
+
+
+def _extents_by_label(axes: Axes, node: Node) -> dict[int, Extent]:
+    """The extents that the operands agree on, unit axes aside."""
+    found: dict[int, set[Extent]] = {}
+    for index, port in node.ports.items():
+        for label, extent in zip(axes.operands[index], port.extents, strict=True):
+            if extent != 1 and label not in axes.whole:
+                found.setdefault(label, set()).add(extent)
+    return {label: extents.pop() for label, extents in found.items() if len(extents) == 1}

@@ -1,0 +1,162 @@
+"""Makes the IR match a graph whose layouts have been chosen. Other nets are left as they are."""
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import Rewriter
+
+from ...dialect.builder import OpBuilder
+from ...dialect.foreign import defining_op
+from ...dialect.types import Shape, shape_of, tensor_like
+from ...layout import permutation
+from ...layout.extent import Extents
+from ...layout.shuffle import IDENTITY, Shuffle
+from ..spelling import OURS, empty_like, index_of
+from ..views import erase_unused
+from .constants import is_splat, rearranged
+from .graph import Graph, Net, Node, Port, View
+
+
+def rewrite(graph: Graph) -> bool:
+    """Returns whether anything changed."""
+    stale = {net for net in graph.nets if net.permutes != net.permutes_needed}
+    moved = (node for node in graph.nodes.values() if node.plan)
+    stale.update(port.net for node in moved for port in node.ports.values() if _has_moved(port))
+    if stale:
+        _Rewriter(graph, stale).run()
+    return bool(stale)
+
+
+def _perm_of(port: Port) -> tuple[int, ...]:
+    plan = port.node and port.node.plan
+    return (plan and plan.changes[port.tensor].perm) or tuple(range(len(port.extents)))
+
+
+def _has_moved(port: Port) -> bool:
+    change = port.node and port.node.plan and port.node.plan.changes[port.tensor]
+    return bool(
+        change and not (permutation.is_identity(change.perm) and change.shuffle.is_identity)
+    )
+
+
+def _wanted(port: Port) -> tuple[Extents, Shape]:
+    """The extents that a reader needs, and what its operand's type is to say of them."""
+    assert port.op is not None
+    shape, perm = shape_of(port.op.operands[port.operand]), _perm_of(port)
+    padding = len(perm) - len(shape)
+    extents = permutation.apply(perm, port.extents)
+    typed = permutation.apply(perm, (1,) * padding + shape)
+    start = next((axis for axis in range(padding) if typed[axis] != 1), padding)
+    return extents[start:], typed[start:]
+
+
+class _Rewriter:
+    def __init__(self, graph: Graph, stale: set[Net]) -> None:
+        self._graph, self._extents = graph, graph.extents
+        self._made: dict[Net, dict[Shuffle, dict[Extents, SSAValue]]] = {net: {} for net in stale}
+        """The values that each net has so far."""
+        self._wanted = {
+            port: _wanted(port) for net in stale for ports in net.readers.values() for port in ports
+        }
+        self._kept: set[SSAValue] = set()
+        self._suspects: list[SSAValue] = []
+        """Values that may be left with no use."""
+
+    def run(self) -> None:
+        for op in list(self._graph.block.ops):
+            node, view = self._graph.nodes.get(op), self._graph.views.get(op)
+            for port in self._graph.reads.get(op, ()):
+                if port.op is not None and port.net in self._made:
+                    self._suspects.append(port.op.operands[port.operand])
+                    port.op.operands[port.operand] = self._serve(port, OpBuilder(op))
+            if view and view.net in self._made:
+                self._visit_view(op, view)
+            elif node and node.axes is None:
+                self._store(node)
+            elif node and node.axes and node.plan:
+                self._suspects += (*op.operands, *op.results)
+                self._retype(node)
+                if replacement := node.axes.update(node.plan.order):
+                    self._replace(op.results[0], replacement)
+        erase_unused(self._suspects)
+
+    def _replace(self, old: SSAValue, new: SSAValue) -> None:
+        old.replace_all_uses_with(new)
+        if old in self._graph.places:
+            self._graph.places[old][0].root = new
+
+    def _values(self, net: Net) -> dict[Shuffle, dict[Extents, SSAValue]]:
+        made = self._made[net]
+        if not made:
+            made[net.writer.layout] = {self._extents.of(net.root): net.root}
+        return made
+
+    def _visit_view(self, op: Operation, view: View) -> None:
+        """Keeps the op if it makes what would otherwise have to be made again."""
+        net, source, result = view.net, op.operands[0], op.results[0]
+        self._suspects.append(result)
+        if view.starts_net:
+            net.root = source
+        if _has_moved(net.writer) or (source is not net.root and source not in self._kept):
+            return
+        values = self._values(net)
+        if view.is_permute and (
+            view.layout in values or source not in values[net.writer.layout].values()
+        ):
+            return
+        values.setdefault(view.layout, {}).setdefault(self._extents.of(result), result)
+        self._kept.add(result)
+
+    def _store(self, node: Node) -> None:
+        """Replaces a constant that has a new layout, or that all its readers want reshaped."""
+        (writer,) = node.ports.values()
+        net = writer.net
+        if net not in self._made or net.is_uniform:
+            return
+        shapes = [self._wanted[port][0] for port in net.readers.get(writer.layout, ())]
+        is_reshaped = len(net.readers) == len(set(shapes)) == 1 and shapes[0] != writer.extents
+        if node.plan or (is_reshaped and all(map(_has_moved, net.readers[writer.layout]))):
+            constant = rearranged(net.root, writer.layout, (*shapes, writer.layout.result)[0])
+            self._suspects.append(net.root)
+            net.root = OpBuilder(node.op).result(constant, net.root.name_hint)
+
+    def _retype(self, node: Node) -> None:
+        for port in node.ports.values():
+            if port is port.net.writer and _has_moved(port):
+                old, perm = port.net.root, _perm_of(port)
+                type = tensor_like(old, permutation.apply(perm, shape_of(old)))
+                port.net.root = Rewriter.replace_value_with_new_type(old, type)
+                self._extents.replace(old, port.net.root, perm)
+
+    def _serve(self, port: Port, build: OpBuilder) -> SSAValue:
+        net, (extents, typed) = port.net, self._wanted[port]
+        values = self._values(net)
+        if port.layout not in values:
+            permuted = self._permute(build, net, port.layout, extents)
+            values[port.layout] = {self._extents.of(permuted): permuted}
+        shapes = values[port.layout]
+        if extents not in shapes:
+            shapes[extents] = self._reshape(build, net, next(iter(shapes.values())), extents)
+        served = (net.spelling or OURS).cast(build, shapes[extents], typed)
+        self._extents.define(served, extents)
+        self._suspects.append(served)
+        return served
+
+    def _permute(self, build: OpBuilder, net: Net, layout: Shuffle, wanted: Extents) -> SSAValue:
+        """Permutes the axes that the writer or the reader has, if that does it."""
+        shuffle, written = net.writer.layout.to(layout), self._extents.of(net.root)
+        assert shuffle is not None
+        if (perm := shuffle.as_perm(written, wanted)) is not None:
+            shape = written
+        elif (back := shuffle.inverse().as_perm(wanted)) is not None:
+            shape, perm = permutation.apply(back, wanted), permutation.inverse(back)
+        else:
+            shape, perm = shuffle
+        source = self._reshape(build, net, net.root, shape)
+        return self._extents.permute(build, net.spelling or OURS, source, perm)
+
+    def _reshape(self, build: OpBuilder, net: Net, value: SSAValue, extents: Extents) -> SSAValue:
+        if is_splat(value):
+            return build.result(rearranged(value, IDENTITY, extents))
+        if defining_op(value, "tensor.empty"):
+            sizes = [index_of(build, extent, self._extents.locate) for extent in extents]
+            return empty_like(build, value, sizes)
+        return self._extents.reshape(build, net.spelling or OURS, value, extents)

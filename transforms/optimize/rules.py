@@ -1,0 +1,234 @@
+"""The kinds of op that the table in `table.py` is made of.
+
+A rule reads an op and gives its `Axes`, or `None` for a barrier. Unless it says otherwise, the
+labels are the axes of the first operand, so that their new order is also the perm to apply.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, cast
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IntegerAttr, i64
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from ...dialect.builder import OpBuilder, array, split_mixed
+from ...dialect.foreign import (
+    CONSTANT_OPS,
+    attribute,
+    defining_op,
+    integer_list,
+    kept_axes,
+    mixed,
+    set_attribute,
+)
+from ...dialect.types import is_tensor, shape_of, shaped
+from ...layout import permutation
+from ..spelling import constant, dense_integers
+from ..views import has, known_value, parameter
+from .axes import Axes, Labels, Order
+from .constants import constant_like
+
+Rule = Callable[[Operation], Axes | None]
+Place = str | int
+"""Where an op keeps some integers: an attribute's name, or a constant operand's index."""
+
+
+def labels_of(value: SSAValue) -> Labels:
+    return tuple(range(len(shape_of(value)))) if is_tensor(value.type) else ()
+
+
+def without(labels: Labels, dropped: Collection[int]) -> Labels:
+    return tuple(label for label in labels if label not in dropped)
+
+
+def wrapped(axes: Iterable[int], labels: Labels) -> Labels:
+    return tuple(labels[axis] for axis in axes)
+
+
+def stays(labels: Collection[int], old: Sequence[Labels], new: Sequence[Labels]) -> bool:
+    """Whether each of `labels` keeps its place in every tensor."""
+    pairs = (pair for tensors in zip(old, new, strict=True) for pair in zip(*tensors, strict=True))
+    return all(before == after for before, after in pairs if before in labels)
+
+
+def pinned(
+    operands: Sequence[Labels],
+    results: Sequence[Labels],
+    pins: Collection[int],
+    whole: Collection[int],
+    spreads: bool = False,
+) -> Axes:
+    """For an op with no attribute to say where the axes in `pins` are."""
+
+    def allows(order: Order) -> bool:
+        return stays(pins, [*operands, *results], [*order.operands, *order.results])
+
+    return Axes(operands, results, whole, allows, spreads=spreads)
+
+
+def write(op: Operation, place: Place, entries: Sequence[int] | int) -> None:
+    """Stores integers in the form that `place` has now."""
+    if isinstance(place, str):
+        set_attribute(op, place, _like(attribute(op, place), entries))
+        return
+    old = op.operands[place] if has(op, place) else None
+    value = _like(known_value(old), entries) if old else dense_integers(cast(Any, entries), i64)
+    type = old.type if old else cast(Any, value).type
+    maker = old and defining_op(old, *CONSTANT_OPS)
+    made = constant_like(maker, value, type) if maker else constant(value, type)
+    op.operands = [*op.operands[:place], OpBuilder(op).result(made), *op.operands[place + 1 :]]
+
+
+def _like(old: Attribute | None, entries: Sequence[int] | int) -> Attribute:
+    if old is None:
+        return IntegerAttr(entries, i64) if isinstance(entries, int) else array(entries)
+    listed = [entries] if isinstance(entries, int) else list(entries)
+    if isinstance(old, IntegerAttr):
+        return IntegerAttr(listed[0], cast(Any, old).type)
+    if isinstance(old, DenseArrayBase):
+        return DenseArrayBase.from_list(cast(Any, old).elt_type, listed)
+    if hasattr(old, "get_type"):
+        type = shaped(cast(Any, old).get_type())
+        return dense_integers(listed, type.element_type, shape_of(type))
+    return array(listed)
+
+
+def elementwise(op: Operation) -> Axes:
+    """Operands broadcast as in NumPy."""
+    labels = labels_of(op.results[0])
+    operands = [labels if is_tensor(operand.type) else () for operand in op.operands]
+    return Axes(operands, [labels] * len(op.results), spreads=True)
+
+
+def along(
+    *places: Place,
+    default: int | None = None,
+    data: int | None = 1,
+    reduces: bool = False,
+    keeps_order: bool = False,
+) -> Rule:
+    """An op that works along the axes named at one of `places`, and may drop them.
+
+    The first `data` operands have axes. `reduces` allows any order of elements along them, and
+    `keeps_order` forbids them to pass one another.
+    """
+
+    def rule(op: Operation) -> Axes | None:
+        labels = labels_of(op.operands[0])
+        place = next((place for place in places if has(op, place)), None)
+        named = parameter(op, place) if place is not None else () if default is None else (default,)
+        if named is None:
+            return None
+        axes = wrapped(named, labels) or labels
+
+        def of(value: SSAValue) -> Labels:
+            rank = len(labels_of(value))
+            return labels if rank == len(labels) else without(labels, axes) if rank else ()
+
+        def update(order: Order) -> None:
+            moved = [order.operands[0].index(axis) for axis in axes]
+            if named and tuple(moved) != axes:
+                write(
+                    op, places[0] if place is None else place, moved[0] if place is None else moved
+                )
+
+        kept = [shape_of(result) for result in op.results if of(result) == labels]
+        is_free = reduces and all(shape[axis] == 1 for shape in kept for axis in axes)
+        return Axes(
+            [*map(of, op.operands[:data])],
+            [*map(of, op.results)],
+            () if is_free else axes,
+            lambda order: not keeps_order or order.of(axes) == axes,
+            update,
+        )
+
+    return rule
+
+
+def per_axis(*places: Place, fill: int | None = None, interleaved: bool = False) -> Rule:
+    """A slice, pad or tile, with one or two entries for each axis at those of `places` it has.
+
+    It leaves alone an axis whose entries are all `fill` or, without one, whose extent is kept.
+    """
+
+    def rule(op: Operation) -> Axes | None:
+        source, result = shape_of(op.operands[0]), shape_of(op.results[0])
+        labels, rank = labels_of(op.operands[0]), len(source)
+        lists = {place: parameter(op, place) or () for place in places if has(op, place)}
+        if not rank or any(len(entries) not in (rank, 2 * rank) for entries in lists.values()):
+            return None
+
+        def indices(axis: int, entries: Sequence[int]) -> range:
+            each = len(entries) // rank
+            return (
+                range(each * axis, each * axis + each)
+                if interleaved
+                else range(axis, len(entries), rank)
+            )
+
+        def is_touched(axis: int) -> bool:
+            if fill is None:
+                return source[axis] is None or source[axis] != result[axis]
+            return any(of[index] != fill for of in lists.values() for index in indices(axis, of))
+
+        def update(order: Order) -> None:
+            for place, old in lists.items():
+                new = list(old)
+                for to, axis in enumerate(order.operands[0]):
+                    for target, index in zip(indices(to, old), indices(axis, old), strict=True):
+                        new[target] = old[index]
+                if tuple(new) != old:
+                    write(op, place, new)
+
+        return Axes([labels], [labels], [*filter(is_touched, labels)], update=update)
+
+    return rule
+
+
+def window(*names: str, data: int = 1) -> Rule:
+    """A slice or pad of the `tensor` dialect, whose lists `names` mix numbers and operands."""
+
+    def rule(op: Operation) -> Axes | None:
+        if any(argument.uses for region in op.regions for argument in region.block.args):
+            return None
+        labels = labels_of(op.operands[data - 1])
+        lists, first = list[list[SSAValue | int]](), data
+        for name in names:
+            static = integer_list(op, name)
+            count = static.count(DYNAMIC_INDEX)
+            lists.append(mixed(static, op.operands[first : first + count]))
+            first += count
+        if any(len(entries) != len(labels) for entries in lists):
+            return None
+
+        def of(value: SSAValue) -> Labels:
+            shape = shape_of(value)
+            return labels if len(shape) == len(labels) else tuple(kept_axes(lists[1], shape))
+
+        def update(order: Order) -> None:
+            operands = list(op.operands[:data])
+            for name, entries in zip(names, lists, strict=True):
+                static, dynamic = split_mixed(permutation.apply(order.operands[data - 1], entries))
+                set_attribute(op, name, static)
+                operands += dynamic
+            op.operands = operands
+
+        return Axes([*map(of, op.operands[:data])], [of(op.results[0])], labels, update=update)
+
+    return rule
+
+
+def query(*places: Place) -> Rule:
+    """Asks for the extent of the axis named at one of `places`."""
+
+    def rule(op: Operation) -> Axes | None:
+        labels = labels_of(op.operands[0])
+        (place,) = (place for place in places if has(op, place))
+        (axis,) = wrapped(parameter(op, place) or (), labels)
+
+        def update(order: Order) -> None:
+            if order.operands[0][axis] != axis:
+                write(op, place, order.operands[0].index(axis))
+
+        return Axes([labels], [()], update=update)
+
+    return rule
