@@ -86,9 +86,9 @@ def measure(case: Case, peers: dict[str, Peer], threads: int, rounds: int) -> Re
         sys.exit(f"{case.name}: the result differs from NumPy's")
 
     baselines = {f"memcpy {n}": memcpy(out, array, n) for n in {1, threads}}
-    seconds = best_times(baselines | ours, rounds)
+    seconds = best_times(baselines | ours, rounds, pause=0.001)
     theirs = {name: peer(out, array, case.perm, threads) for name, peer in peers.items()}
-    seconds |= best_times(theirs, rounds=2, pause=0.03)
+    seconds |= best_times(theirs, rounds=3, pause=0.03)
     baseline = min(seconds.pop(name) for name in baselines)
     shares = {name: baseline / time for name, time in seconds.items()}
     return Result(case, 2e-9 * case.size / baseline, shares)

@@ -12,7 +12,7 @@ the others. The caller then takes back what no worker picked up, and waits for t
 
 from typing import Generic, NamedTuple, TypeVar
 
-from ...planner.host.cpu import LINE
+from ...planner.host.cpu import LINE, Cpu
 from .builder import WORD, Function, Module, Value
 
 _Word = TypeVar("_Word")
@@ -22,8 +22,11 @@ MAILBOX_BYTES = 2 * LINE
 """Far enough apart that no two share a pair of cache lines."""
 _TAKEN = 1
 """Added to a job's address in the mailbox while the worker runs it."""
-_POLLS = 256
-"""How often an idle worker yields the CPU and looks for a job before it sleeps."""
+_POLLS = 2048
+"""How often a waiting thread looks before it gives up the CPU: some 50 microseconds.
+
+Yielding from the start would cost it a whole time slice whenever another process wants the CPU.
+"""
 
 
 class Mailbox(NamedTuple, Generic[_Word]):
@@ -34,11 +37,11 @@ class Mailbox(NamedTuple, Generic[_Word]):
     share: _Word
 
 
-def emit_pool() -> str:
+def emit_pool(cpu: Cpu) -> str:
     module = Module()
     _help(module.define("help", 2))
-    _serve(module.define("serve", 1))
-    _share(module.define("share", 8))
+    _serve(module.define("serve", 1), cpu)
+    _share(module.define("share", 8), cpu)
     return str(module)
 
 
@@ -64,18 +67,26 @@ def _help(f: Function) -> None:
             f.call(work, *operands, first, (first + grain).at_most(end))
 
 
-def _serve(f: Function) -> None:
+def _serve(f: Function, cpu: Cpu) -> None:
     box = _fields(f.arguments[0])
     with f.forever():
         with f.forever() as posted:
             with f.loop(0, _POLLS):
                 f.leave_if(f.atomic_word(box.job).differs(0), posted)
-                f.call("sched_yield", result="i32")
+                _relax(f, cpu)
             _sleep(f, box)
         job = f.atomic_word(box.job)
         with f.when(job.differs(0)), f.when(f.replace_if(box.job, job, job + _TAKEN)):
             f.call("help", job, f.word(box.share))
             f.atomic("xchg", box.job, 0)
+
+
+def _relax(f: Function, cpu: Cpu) -> None:
+    """Idles for a few dozen cycles, which the core's other hardware thread can use."""
+    if cpu.is_x86:
+        f.call("llvm.x86.sse2.pause")
+    elif cpu.is_arm:
+        f.call("llvm.aarch64.isb", "i32 15")
 
 
 def _sleep(f: Function, box: Mailbox[Value]) -> None:
@@ -91,7 +102,7 @@ def _wake(f: Function, box: Mailbox[Value]) -> None:
         f.call("PyThread_release_lock", f.word(box.alarm))
 
 
-def _share(f: Function) -> None:
+def _share(f: Function, cpu: Cpu) -> None:
     mailboxes, threads, count, grain, work, *operands = f.arguments
     job = f.allocate((threads + 1) * LINE)
     f.set_words(job, threads, grain, work, *operands)
@@ -108,5 +119,7 @@ def _share(f: Function) -> None:
         box = _fields(mailbox)
         f.replace_if(box.job, job, 0)
         with f.forever() as finished:
-            f.leave_if(f.atomic_word(box.job).differs(job + _TAKEN), finished)
+            with f.loop(0, _POLLS):
+                f.leave_if(f.atomic_word(box.job).differs(job + _TAKEN), finished)
+                _relax(f, cpu)
             f.call("sched_yield", result="i32")

@@ -16,6 +16,7 @@ from ...layout.strided import StridedCopy
 
 Table = NDArray[np.int64]
 Side = Literal["source", "dest"]
+SIDES: tuple[Side, Side] = ("source", "dest")
 
 
 class Axis(NamedTuple):
@@ -101,7 +102,10 @@ def inner_first(box: Box, side: Side) -> list[int]:
 
 
 def run(box: Box, side: Side, *, padded: bool = False) -> list[int]:
-    """The axes, innermost first, that make one contiguous stretch of memory on one side."""
+    """The axes, innermost first, that make one contiguous stretch of memory on one side.
+
+    It ends at the first padding, unless that counts as part of it.
+    """
     chain: list[int] = []
     reach = 1
     for index in inner_first(box, side):
@@ -113,9 +117,9 @@ def run(box: Box, side: Side, *, padded: bool = False) -> list[int]:
     return chain
 
 
-def run_length(box: Box) -> int:
-    """Bytes in a contiguous stretch of the destination, padding included."""
-    return volume(box[index] for index in run(box, "dest", padded=True))
+def run_length(box: Box, side: Side) -> int:
+    """Bytes in a contiguous stretch of one side, padding included."""
+    return prod(box[index].length(side) for index in run(box, side, padded=True))
 
 
 def without(box: Box, indices: Sequence[int]) -> list[Axis]:

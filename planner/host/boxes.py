@@ -13,7 +13,7 @@ from bisect import bisect_right
 from math import gcd, prod
 
 from ...layout.size import ceil_div, round_up
-from .axes import Box, Side, inner_first, volume
+from .axes import SIDES, Box, Side, inner_first, volume
 from .cpu import LINE
 
 _RUN_LENGTHS = [round(2 ** (step / 2)) for step in range(48)]
@@ -26,7 +26,7 @@ def cut(box: Box, budget: int, *, source_run: int | None = None, bias: int = 1) 
     """
     if volume(box) <= budget:
         return box
-    orders: dict[Side, list[int]] = {side: inner_first(box, side) for side in ("source", "dest")}
+    orders: dict[Side, list[int]] = {side: inner_first(box, side) for side in SIDES}
     # Padding is written from a fixed pattern, so the axes that hold it are never cut.
     whole = max((index + 1 for index, axis in enumerate(box) if axis.padding), default=0)
 

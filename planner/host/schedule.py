@@ -26,7 +26,7 @@ from .moves import cheapest_moves
 from .stage import Stage, staged
 from .strategy import choose_strategy
 
-_BYTES_PER_THREAD = 256 << 10
+_BYTES_PER_THREAD = 128 << 10
 _MOST_PREFETCHES = 4096
 """A tile that reads more lines than this would push out its own."""
 

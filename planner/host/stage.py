@@ -32,7 +32,7 @@ class Stage(NamedTuple):
 
 def staged(strip: Box) -> tuple[Stage, Box]:
     """The stage for a strip, and the strip with the stage as its destination."""
-    chain, length = run(strip, "dest", padded=True), run_length(strip)
+    chain, length = run(strip, "dest", padded=True), run_length(strip, "dest")
     # Runs lie an odd number of lines apart, which spreads them over the cache's sets.
     size = (ceil_div(length, LINE) | 1) * LINE if length > LINE else length
     into_stage = list(strip)

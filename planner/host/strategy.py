@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...layout.size import ceil_div
-from .axes import Box, Side, count, offsets, run, run_length, volume, without
+from .axes import SIDES, Box, Side, offsets, run, run_length, volume, without
 from .boxes import cut
 from .cost import crowding
 from .cpu import LANE, LINE, Cpu
@@ -33,7 +33,7 @@ def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
     size, padded = volume(box), any(axis.padding for axis in box)
     if size > min(cpu.caches.second, cpu.caches.last // 4):
         strip = _strip_of(tile, cpu)
-        length = run_length(strip)
+        length = run_length(strip, "dest")
         # Ordinary stores keep up in long runs, for as long as the cache can hold most of them.
         cached = size <= cpu.caches.last * (0.625 if length >= _LONG_RUN else 0.375)
         if length >= _SHORTEST_STAGED_RUN and not cached:
@@ -48,8 +48,13 @@ def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
 
 
 def _streamed(box: Box, tile: Box, cpu: Cpu) -> Strategy:
-    """A narrow tile is read while still in the first-level cache, if its rows can all stay."""
-    if not _runs_crowd(tile, "source"):
+    """Where runs are short on both sides, a narrow tile is read while still in the nearest cache.
+
+    It has more rows, though, and those must not evict each other.
+    """
+    if max(run_length(tile, side) for side in SIDES) < _LONG_RUN and not _runs_crowd(
+        tile, "source"
+    ):
         tile = cut(box, cpu.caches.first, bias=16)
     return Strategy(tile, _strip_of(tile, cpu), Store.STREAMED, "source", step=512)
 
@@ -57,7 +62,7 @@ def _streamed(box: Box, tile: Box, cpu: Cpu) -> Strategy:
 def _strip_of(tile: Box, cpu: Cpu) -> Box:
     """A line of the source by the tile's destination run; half a line if that is too much."""
     least, most = cpu.caches.first // 8, cpu.caches.first // 2
-    wanted = run_length(tile) * ceil_div(LINE, tile[0].extent)
+    wanted = run_length(tile, "dest") * ceil_div(LINE, tile[0].extent)
     source_run = LINE if wanted <= most else max(cpu.vector, LINE // 2)
     return cut(tile, min(max(wanted, least), most), source_run=source_run)
 
@@ -65,7 +70,7 @@ def _strip_of(tile: Box, cpu: Cpu) -> Box:
 def _whole_if_wide(tile: Box, cpu: Cpu) -> Box:
     """The tile as one strip, unless its moves would be so narrow as to need a huge table."""
     kept = tile[0].extent
-    runs = (count(tile[index] for index in run(tile, side)) for side in ("source", "dest"))
+    runs = (run_length(tile, side) for side in SIDES)
     wide = kept >= LANE or (kept.bit_count() == 1 and min(runs) >= LANE)
     return tile if wide else _strip_of(tile, cpu)
 

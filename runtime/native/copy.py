@@ -2,8 +2,7 @@
 
 import sys
 from functools import lru_cache
-from operator import index
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from .jit import host_cpu
 from .program import Array, Program
 
 MAX_PROGRAMS = 1024
+_INTEGERS: Any = (int, np.integer)
 _WORTH_ALIGNING = 4 << 20
 """Below this many bytes, asking for the arrays' addresses takes longer than it saves."""
 
@@ -62,10 +62,10 @@ def apart_from(dest: Array, source: Array, threads: int | None) -> Array:
     return spare
 
 
-def checked_threads(threads: object) -> int:
-    if isinstance(threads, bool) or not isinstance(threads, SupportsIndex) or index(threads) < 1:
+def checked_threads(threads: Any) -> int:
+    if isinstance(threads, bool) or not isinstance(threads, _INTEGERS) or threads < 1:
         raise ArgumentError(f"threads must be a positive integer or None, got {threads!r}")
-    return index(threads)
+    return int(threads)
 
 
 @lru_cache(MAX_PROGRAMS)

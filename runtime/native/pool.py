@@ -18,7 +18,7 @@ class _Pool:
     """Workers are bare threads that never enter Python, so they cannot hold up its exit."""
 
     def __init__(self) -> None:
-        self.code = Code(emit_pool(), host_cpu(), IMPORTS, quick=True)
+        self.code = Code(emit_pool(host_cpu()), host_cpu(), IMPORTS, quick=True)
         self.share = _Share(self.code.address("share"))
         self.memory = ctypes.create_string_buffer((MAX_THREADS + 1) * MAILBOX_BYTES)
         self.mailboxes = (ctypes.addressof(self.memory) + MAILBOX_BYTES) & -MAILBOX_BYTES

@@ -40,7 +40,7 @@ def test_each_instruction_set_gets_its_vectors(width, shape, perm, avx2, avx512,
 
 
 def test_the_pool_compiles_for_aarch64():
-    assert re.search("lda?xr|cas", assembly(emit_pool(), NEON))
+    assert re.search("lda?xr|cas", assembly(emit_pool(NEON), NEON))
 
 
 def test_only_outputs_that_outgrow_the_cache_are_streamed():

@@ -56,7 +56,7 @@ assert running() == before
 os.sched_setaffinity(0, allowed)
 for _ in range(3):
     check(large)
-    assert running() == before + min(usable_cpus(), large.nbytes >> 18) - 1
+    assert running() == before + min(usable_cpus(), large.nbytes >> 17) - 1
 """)
 
 
