@@ -148,6 +148,22 @@ class OpBuilder:
         cast_op = memref.ReinterpretCastOp.from_dynamic(of, [offset], shape, strides, type)
         return self.result(cast_op, name)
 
+    def insert_slice(
+        self, part: SSAValue, into: SSAValue, offsets: Sequence[Index], sizes: Sequence[Index]
+    ) -> SSAValue:
+        (starts, dynamic_starts), (extents, dynamic_extents) = map(split_mixed, (offsets, sizes))
+        return self.result(
+            tensor.InsertSliceOp.build(
+                operands=[part, into, dynamic_starts, dynamic_extents, []],
+                result_types=[into.type],
+                properties={
+                    "static_offsets": starts,
+                    "static_sizes": extents,
+                    "static_strides": array([1] * len(sizes)),
+                },
+            )
+        )
+
     def collapse(self, source: SSAValue, groups: Sequence[Sequence[int]]) -> SSAValue:
         """Merges each group of axes of a tensor into one."""
         shape = shape_of(source)

@@ -2,11 +2,12 @@
 
 from xdsl.ir import Data
 from xdsl.irdl import irdl_attr_definition
-from xdsl.parser import AttrParser
+from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import ParseError
 
 from ..errors import Error
-from ..layout.named import LayoutSpec, Value
+from ..layout.named import NAMED, LayoutSpec, Value
 
 
 @irdl_attr_definition
@@ -20,6 +21,8 @@ class LayoutAttr(Data[LayoutSpec]):
         with parser.in_angle_brackets():
             start, parameters = parser.pos, dict[str, Value]()
             name = parser.parse_identifier_or_str_literal()
+            if "," in name and "->" not in name:
+                return cls._parse_quoted(parser, name, start)
             while parser.parse_optional_punctuation(","):
                 key = parser.parse_identifier()
                 parser.parse_punctuation("=")
@@ -32,5 +35,14 @@ class LayoutAttr(Data[LayoutSpec]):
             except Error as error:
                 parser.raise_error(error.message, start)
 
+    @classmethod
+    def _parse_quoted(cls, parser: AttrParser, text: str, start: int) -> LayoutSpec:
+        try:
+            return cls.parse_parameter(Parser(parser.ctx, f"<{text}>"))
+        except ParseError as error:
+            parser.raise_error(error.msg, start)
+
     def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.data}>")
+        # Generic form has one string, which is all that upstream's IRDL attributes can read.
+        is_quoted = printer.print_generic_format and self.data.name in NAMED
+        printer.print_string(f'<"{self.data}">' if is_quoted else f"<{self.data}>")

@@ -33,11 +33,12 @@ class FoldMoveOfNothing(RewritePattern):
             return
         shape = symbolic(shape_of(op.source))
         if is_same_storage(shape, layout_of(op.source), layout_of(op.result).before(op.axes)):
+            if op.source.type == op.result.type and permutation.is_identity(op.axes):
+                replace(op, [op.source], rewriter)
+                return
             build = OpBuilder(op, rewriter)
             sizes = permutation.apply(op.axes, logical_dims(build, op.source))
-            is_same = op.source.type == op.result.type and permutation.is_identity(op.axes)
-            view = ViewOp(op.source, sizes, encoding_of(op.result))
-            replace(op, [op.source if is_same else build.result(view)], rewriter)
+            replace(op, [build.result(ViewOp(op.source, sizes, encoding_of(op.result)))], rewriter)
 
 
 class FoldViews(RewritePattern):

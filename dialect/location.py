@@ -36,6 +36,12 @@ class Origin(NamedTuple):
     offset: int
     written: str | None = None
     """The `loc(...)` that the input gave, if any."""
+    elsewhere: Position | None = None
+    """Where the user has the op, if `source` is text that a tool made."""
+
+    @property
+    def position(self) -> Position:
+        return self.elsewhere or self.source.position(self.offset)
 
 
 class SourceLoc(Opaque[Origin]):
@@ -45,7 +51,7 @@ class SourceLoc(Opaque[Origin]):
         if self.data.written is not None:
             printer.print_string(self.data.written, indent=0)
             return
-        file, line, column = self.data.source.position(self.data.offset)
+        file, line, column = self.data.position
         printer.print_string("loc(")
         printer.print_bytes_literal(file.encode(errors="surrogateescape"))
         printer.print_string(f":{line}:{column})")
@@ -56,7 +62,7 @@ def position_of(op: Operation | None) -> Position | None:
     while op is not None:
         location: object = op.location
         if isinstance(location, SourceLoc):
-            return location.data.source.position(location.data.offset)
+            return location.data.position
         if isinstance(location, FileLineColLoc):
             return Position(location.filename.data, location.line.data, location.column.data)
         op = op.parent_op()

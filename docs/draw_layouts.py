@@ -50,10 +50,11 @@ def picture(name, shape, parameters):
             red, green, blue = colorsys.hls_to_rgb(0.75 * offset / np.prod(extents), 0.78, 0.7)
             is_data = all(np.less(index, shape))
             fill = f"rgb({red:.0%},{green:.0%},{blue:.0%})" if is_data else "#ddd"
+            ink = "#000" if is_data else "#888"
             x, y = column * WIDTH, (row + 1) * HEIGHT + 4
             cells.append(
                 f'<rect x="{x}" y="{y}" width="{WIDTH - 1}" height="{HEIGHT - 1}" fill="{fill}"/>'
-                f'<text x="{x + 4}" y="{y + 11}" fill="{"#000" if is_data else "#888"}">{offset}</text>'
+                f'<text x="{x + 4}" y="{y + 11}" fill="{ink}">{offset}</text>'
             )
     width, height = max(padded[across] * WIDTH, 6 * len(caption)), y + HEIGHT
     return "\n".join([

@@ -2,9 +2,9 @@
 
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
@@ -12,38 +12,46 @@ from xdsl.passes import ModulePass
 
 from ..errors import ArgumentError
 from ..lowering.lower_permute import LowerPermute
+from ..lowering.to_upstream import ConvertNddmaToUpstream
 from ..planner.target import DEFAULT_TARGET
 from ..runtime.calling import call
-from .reading import read_document, source_of
+from .reading import BYTECODE_MAGIC, read_document, source_or_bytecode
 from .text import Document, render, verify
 from .text.document import new_context
+from .upstream.modules import is_upstream_module, read_module, write_module
+from .upstream.parsers import write_bytecode
 
 _Module = TypeVar("_Module")
 
 
-def _is_onnx(module: object) -> bool:
-    return type(module).__name__ == "ModelProto"
-
-
-def _document_of(module: object) -> Document:
-    """A private copy of `module`."""
-    if isinstance(module, str):
-        return read_document(source_of(module, "<string>"))
+def _open(module: object) -> tuple[Document, Callable[[Document], Any]]:
+    """A private copy of `module`, and what turns a document back into the same kind of thing."""
+    if isinstance(module, str | bytes):
+        document = read_document(source_or_bytecode(module, "<string>"))
+        if isinstance(module, str):
+            return document, lambda result: "".join(render(result))
+        if module.startswith(BYTECODE_MAGIC):
+            return document, write_bytecode
+        return document, lambda result: "".join(render(result)).encode()
     if isinstance(module, ModuleOp):
         verify(module)
-        return Document(module.clone())
-    if _is_onnx(module):
-        return import_module(".onnx", __package__).from_proto(module)
-    raise ArgumentError(f"expected MLIR text or an xDSL module, got {type(module).__name__}")
+        return Document(module.clone()), lambda result: result.module
+    if is_upstream_module(module):
+        return read_module(module), lambda result: write_module(result, module)
+    if type(module).__name__ == "ModelProto":
+        onnx = import_module(".onnx", __package__)
+        return onnx.from_proto(module), onnx.to_proto
+    raise ArgumentError(
+        "expected MLIR text or bytecode, an xDSL module, an upstream ir.Module or an ONNX model, "
+        f"got {type(module).__name__}"
+    )
 
 
 def _apply(module: _Module, *passes: ModulePass) -> _Module:
-    document = _document_of(module)
+    document, close = _open(module)
     for step in passes:
         step.apply(new_context(), document.module)
-    if _is_onnx(module):
-        return import_module(".onnx", __package__).to_proto(document)
-    return cast(_Module, "".join(render(document)) if isinstance(module, str) else document.module)
+    return close(document)
 
 
 def lower(
@@ -52,8 +60,13 @@ def lower(
     *,
     cores: int | None = None,
     tile: Iterable[int] | None = None,
+    keep_nddma: bool | None = None,
 ) -> _Module:
-    """Runs `--lower-permute` on a copy of `module`, and returns the same kind of thing."""
+    """Runs `--lower-permute` on a copy of `module`, and returns the same kind of thing.
+
+    Without `keep_nddma`, `--convert-nddma-to-upstream` follows. It defaults to false for an
+    upstream `ir.Module`, whose own pipeline is to go on, and to true for all else.
+    """
     try:
         lowering = LowerPermute(
             os.fspath(target),
@@ -62,7 +75,9 @@ def lower(
         )
     except TypeError as error:
         raise ArgumentError(f"bad target, cores or tile: {error}") from None
-    return _apply(module, lowering)
+    if not is_upstream_module(module) if keep_nddma is None else keep_nddma:
+        return _apply(module, lowering)
+    return _apply(module, lowering, ConvertNddmaToUpstream())
 
 
 def optimize(module: _Module) -> _Module:
@@ -76,4 +91,4 @@ def run(
     module: object, *arrays: object, entry: str | None = None, engine: str = "interpreter"
 ) -> list[NDArray[Any]]:
     """Calls a function of `module`, lowered or not, and returns its results."""
-    return call(_document_of(module).module, arrays, entry, engine)
+    return call(_open(module)[0].module, arrays, entry, engine)

@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from typing import cast
 
 from ..dialect.location import Source
 from ..errors import Error, Position
@@ -10,6 +11,7 @@ from .text import Document, UnreadSyntax, parse, verify
 
 MAX_INPUT_BYTES = 2**32
 STDIN = "-"
+BYTECODE_MAGIC = b"ML\xefR"
 _MODEL_READERS = {".onnx": ".onnx", ".json": ".mnn"}
 
 
@@ -29,8 +31,19 @@ def name_for(path: str) -> str:
     return "<stdin>" if path == STDIN else path
 
 
-def read_source(path: str) -> Source:
-    return source_of(read_bytes(path), name_for(path))
+def read_source(path: str) -> Source | Document:
+    """MLIR text, or the document of an input that is not text: bytecode, ONNX or MNN."""
+    if reader := _MODEL_READERS.get(os.path.splitext(path)[1].lower()):
+        return import_module(reader, __package__).read_file(path)
+    return source_or_bytecode(read_bytes(path), name_for(path))
+
+
+def source_or_bytecode(data: bytes | str, name: str) -> Source | Document:
+    if isinstance(data, bytes) and data.startswith(BYTECODE_MAGIC):
+        from .upstream.parsers import read_bytecode
+
+        return read_bytecode(data, name)
+    return source_of(data, name)
 
 
 def source_of(data: bytes | str, name: str) -> Source:
@@ -40,30 +53,21 @@ def source_of(data: bytes | str, name: str) -> Source:
         before = error.object[: error.start]
         position = Position(name, before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
         raise Error("this is not UTF-8 text: save the file as UTF-8", position) from None
+    if len(text) > MAX_INPUT_BYTES:
+        raise Error("the input is over the limit of 4 GiB", Position(name))
     return Source(name, text.replace("\r\n", "\n"))
 
 
-def read_model(path: str) -> Document | None:
-    """The document of an ONNX or MNN file, as its suffix tells; `None` for MLIR."""
-    if (reader := _MODEL_READERS.get(os.path.splitext(path)[1].lower())) is None:
-        return None
-    return import_module(reader, __package__).read_file(path)
-
-
 def read_file(path: str) -> Document:
-    return read_model(path) or read_document(read_source(path))
+    return read_document(read_source(path))
 
 
-def read_document(source: Source) -> Document:
+def read_document(source: Source | Document) -> Document:
     try:
-        document = parse(source)
+        document = parse(source) if isinstance(source, Source) else source
     except UnreadSyntax as error:
-        if error.is_known:
-            raise
-        raise Error(
-            f"{error.message}: print the file in generic form, "
-            "with mlir-opt --mlir-print-op-generic",
-            error.position,
-        ) from None
+        from .upstream.parsers import read_custom_syntax
+
+        document = read_custom_syntax(cast(Source, source), error)
     verify(document.module)
     return document

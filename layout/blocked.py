@@ -64,6 +64,11 @@ class Layout:
         found = [position for position, digit in enumerate(self.digits) if digit.axis == axis]
         return sorted(found, key=lambda p: (self.digits[p].unit, self.digits[p].radix != 1))
 
+    def groups(self) -> list[list[int]]:
+        """The storage axes of each logical axis, most significant first; then those of none."""
+        spare = [position for position, digit in enumerate(self.digits) if digit.axis is None]
+        return [*(self.positions(axis)[::-1] for axis in range(self.rank)), spare]
+
     def capacity(self, axis: int) -> int | None:
         """The largest extent that `axis` may have, if the layout sets one."""
         _, unit, radix = self.digits[self.positions(axis)[-1]]

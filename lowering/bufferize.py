@@ -49,15 +49,6 @@ class BufferizeMove(RewritePattern):
         replace(op, [result], rewriter)
 
 
-class ReshapePlainView(RewritePattern):
-    """A `view` with no layout on either side -> `tensor.collapse_shape` and `expand_shape`."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ViewOp, rewriter: PatternRewriter, /) -> None:
-        if not encoding_of(op.source) and not encoding_of(op.result):
-            replace(op, [OpBuilder(op, rewriter).reshape(op.source, op.shape)], rewriter)
-
-
 class RefuseRunTimePerm(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: TransposeOp, rewriter: PatternRewriter, /) -> None:

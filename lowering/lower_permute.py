@@ -11,8 +11,9 @@ from ..dialect.layout_folds import FoldDimOfView, FoldViews
 from ..planner.plan import check_pins
 from ..planner.target import DEFAULT_TARGET, load_target
 from ..transforms.driver import apply_patterns
+from ..transforms.erase_layouts import ReshapePlainView
 from ..transforms.import_permutes import import_permutes
-from .bufferize import BufferizeMove, RefuseRunTimePerm, ReshapePlainView
+from .bufferize import BufferizeMove, RefuseRunTimePerm
 from .copy_to_nddma import LowerCopy, RefuseUnsupported
 from .staging import StageCopy
 

@@ -1,6 +1,5 @@
 """Copies that need two passes, through a row-major temporary."""
 
-from xdsl.dialects import memref
 from xdsl.ir import OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
@@ -43,7 +42,6 @@ class StageCopy(RewritePattern):
                 padding=op.padding,
             )
         )
-        build.insert(memref.DeallocOp.get(staged))
         rewriter.erase(op)
 
 

@@ -11,9 +11,8 @@ from .memory import Array, element_with, zeros
 
 
 def _by_axis(layout: Layout) -> tuple[list[int], list[list[int]]]:
-    """The storage axes in logical order, and in groups: each axis's, then those of no axis."""
-    groups = [layout.positions(axis)[::-1] for axis in range(layout.rank)]
-    groups.append([place for place, digit in enumerate(layout.digits) if digit.axis is None])
+    """The storage axes in logical order, and the same in groups."""
+    groups = layout.groups()
     return [place for group in groups for place in group], groups
 
 

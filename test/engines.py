@@ -1,10 +1,14 @@
-"""Runs StableHLO, TOSA and ONNX on engines that share no code with tilefwk."""
+"""Runs passes on text, and StableHLO, TOSA and ONNX on engines that share no code with tilefwk."""
 
 import subprocess
 
 import numpy as np
 
-from support import require, require_program
+from support import require, require_program, tensor
+from tilefwk.interop.reading import read_document, source_of
+from tilefwk.interop.text import render
+from tilefwk.interop.text.document import new_context
+from tilefwk.tools.passes import build_pipeline
 from upstream import execute
 
 _TOSA_TO_LINALG = (
@@ -13,11 +17,37 @@ _TOSA_TO_LINALG = (
 )
 
 
+def after_passes(text, *passes):
+    document = read_document(source_of(text, "test"))
+    for step in build_pipeline(",".join(passes)):
+        step.apply(new_context(), document.module)
+    return "".join(render(document))
+
+
 def run_stablehlo(text, *arrays):
     jax, extend = require("jax"), require("jax.extend.backend")
     backend = extend.get_backend("cpu")
     executable = backend.compile_and_load(text, backend.local_devices()[:1])
     return [np.asarray(result) for result in executable.execute([*map(jax.device_put, arrays)])]
+
+
+def run_dynamic_stablehlo(text, *arrays):
+    """XLA compiles static shapes, so a caller with those goes in front."""
+    ir, mlir = require("jaxlib.mlir.ir"), require("jax._src.interpreters.mlir")
+    with mlir.make_ir_context():
+        module = ir.Module.parse(text)
+        main = next(op for op in module.body if op.sym_name.value == "main")
+        main.attributes["sym_name"] = ir.StringAttr.get("dynamic")
+        main.attributes["sym_visibility"] = ir.StringAttr.get("private")
+        types, (result,) = main.type.inputs, main.type.results
+        static = [tensor(a.shape, of.element_type) for a, of in zip(arrays, types, strict=True)]
+        numbers = range(len(arrays))
+        caller = f"""func.func @main({", ".join(f"%a{i}: {static[i]}" for i in numbers)}) -> {result} {{
+          {" ".join(f"%b{i} = stablehlo.convert %a{i} : ({static[i]}) -> {types[i]}" for i in numbers)}
+          %r = func.call @dynamic({", ".join(f"%b{i}" for i in numbers)}) : {main.type}
+          return %r : {result} }}"""
+        module = ir.Module.parse("\n".join([caller, *map(str, module.body)]))
+        return run_stablehlo(str(mlir.refine_polymorphic_shapes(module)), *arrays)
 
 
 def run_tosa(text, *arrays):

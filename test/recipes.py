@@ -3,6 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from hypothesis import strategies as st
+
+from support import TYPE_OF_WIDTH
 
 
 class Recipe(NamedTuple):
@@ -80,3 +83,13 @@ def recipes(rank, width):
 
 
 RAGGED = {1: [37], 2: [37, 75], 4: [17, 19, 3, 5], 5: [17, 19, 2, 1, 3]}
+
+
+@st.composite
+def layout_moves(draw):
+    rank, width = draw(st.sampled_from([1, 2, 2, 4])), draw(st.sampled_from([1, 2, 4, 8, 16]))
+    shape = [draw(st.integers(1, 40 if rank < 4 else 6)) for _ in range(rank)]
+    layouts = st.sampled_from(recipes(rank, width))
+    element = "f64" if width == 8 else TYPE_OF_WIDTH[width]
+    perm = draw(st.permutations(range(rank)))
+    return shape, perm, element, draw(layouts), draw(layouts), draw(st.sampled_from([0, 7]))

@@ -14,7 +14,8 @@ PIPELINE = """builtin.module(
         function-boundary-type-conversion=identity-layout-map},
     convert-bufferization-to-memref, func.func(convert-linalg-to-loops, llvm-request-c-wrappers),
     expand-strided-metadata, lower-affine, convert-scf-to-cf, func.func(arith-expand),
-    convert-math-to-llvm, finalize-memref-to-llvm, convert-arith-to-llvm, convert-cf-to-llvm,
+    convert-math-to-llvm, convert-complex-to-llvm,
+    finalize-memref-to-llvm, convert-arith-to-llvm, convert-cf-to-llvm,
     convert-func-to-llvm, convert-ub-to-llvm, reconcile-unrealized-casts)"""
 
 

@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 
 from ..dialect.location import Source, located
 from ..errors import Diagnostic, Error
-from ..interop.reading import STDIN, read_document, read_model, read_source
+from ..interop.reading import STDIN, read_document, read_source
 from ..interop.text import Document, render
 from ..interop.text.document import new_context
 from ..interop.writing import outputs_for
@@ -75,21 +75,18 @@ def _split(source: Source) -> Iterator[Source]:
 
 
 def _run(options: argparse.Namespace, passes: Sequence[ModulePass]) -> int:
-    if (model := read_model(options.file)) is not None or _wants_onnx(options):
-        document = _transform(model or read_document(read_source(options.file)), passes, options)
-        if _wants_onnx(options):
-            write_files(outputs_for("onnx", document, options.output))
-        else:
-            write_text(options.output, _render(document, options))
-        return 0
-    return _run_on_mlir(read_source(options.file), passes, options)
+    source, wants_onnx = read_source(options.file), options.output.lower().endswith(".onnx")
+    if isinstance(source, Source) and not wants_onnx:
+        return _run_on_text(source, passes, options)
+    document = _transform(read_document(source), passes, options)
+    if wants_onnx:
+        write_files(outputs_for("onnx", document, options.output))
+    else:
+        write_text(options.output, _render(document, options))
+    return 0
 
 
-def _wants_onnx(options: argparse.Namespace) -> bool:
-    return options.output.lower().endswith(".onnx")
-
-
-def _run_on_mlir(whole: Source, passes: Sequence[ModulePass], options: argparse.Namespace) -> int:
+def _run_on_text(whole: Source, passes: Sequence[ModulePass], options: argparse.Namespace) -> int:
     pieces: list[str] = []
     has_failed = False
     for index, source in enumerate(_split(whole) if options.split_input_file else [whole]):

@@ -21,6 +21,7 @@ PASSES = {
     "limit-permute-rank": _lazily("transforms.limit_rank", "LimitPermuteRank"),
     "export-permutes": _lazily("transforms.export_permutes", "ExportPermutes"),
     "lower-permute": _lazily("lowering.lower_permute", "LowerPermute"),
+    "convert-nddma-to-upstream": _lazily("lowering.to_upstream", "ConvertNddmaToUpstream"),
 }
 
 _OPTION = re.compile(r"""\s*([\w-]+)(?:=("[^"]*"|'[^']*'|.*?(?=\s+[\w-]+=|\s*$)))?""")

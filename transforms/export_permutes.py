@@ -15,7 +15,13 @@ from ..dialect.types import encoding_of, shape_of
 from ..errors import ArgumentError, Error
 from ..layout import permutation
 from .driver import apply_patterns
+from .erase_layouts import erase_layouts
+from .extents import ExtentAnalysis
+from .spell_out import ExportCopy, SpellOutLayouts
 from .spelling import SPELLINGS, Spelling
+from .views import erase_unused
+
+_OUR_RESHAPES = ("tensor.collapse_shape", "tensor.expand_shape")
 
 
 @dataclass
@@ -41,6 +47,18 @@ class ExportPermute(RewritePattern):
         rewriter.replace(op, [], [result])
 
 
+def _export_reshapes(module: ModuleOp, spelling: Spelling) -> None:
+    """Our passes reshape with the `tensor` dialect, which TOSA and StableHLO consumers lack."""
+    reshapes = dict.fromkeys(op for op in module.walk() if name_of(op) in _OUR_RESHAPES)
+    for block in dict.fromkeys(op.parent for op in reshapes if op.parent):
+        extents = ExtentAnalysis()
+        found = [op for op in block.ops if extents.visit(op) is not None and op in reshapes]
+        for op in found:
+            source, shape = extents.unreshaped(op.operands[0]), extents.of(op.results[0])
+            extents.replace_with_reshape(op, spelling, source, shape)
+        erase_unused(op.results[0] for op in found)
+
+
 @dataclass(frozen=True)
 class ExportPermutes(ModulePass):
     """Turn tilefwk's permutes into the transposes of linalg, TOSA or StableHLO."""
@@ -53,4 +71,10 @@ class ExportPermutes(ModulePass):
         if self.to not in SPELLINGS:
             raise ArgumentError(f"cannot export to '{self.to}'; expected {', '.join(SPELLINGS)}")
         apply_patterns(op, FoldConstantTranspose())
-        apply_patterns(op, ExportPermute(SPELLINGS[self.to]))
+        apply_patterns(op, SpellOutLayouts())
+        apply_patterns(
+            op, ExportPermute(SPELLINGS[self.to]), *[ExportCopy()] * (self.to == "linalg")
+        )
+        erase_layouts(op)
+        if self.to != "linalg":
+            _export_reshapes(op, SPELLINGS[self.to])

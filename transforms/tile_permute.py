@@ -100,19 +100,8 @@ def _move_tile(
     ones, type = [1] * len(sizes), tensor_like(op.source, known(sizes))
     tile = build.result(tensor.ExtractSliceOp(op.source, offsets, sizes, ones, type), "tile")
     permuted = build.result(_permute_tile(tile, op.axes))
-    static_offsets, dynamic_offsets = split_mixed(permutation.apply(op.axes, offsets))
-    static_sizes, dynamic_sizes = split_mixed(permutation.apply(op.axes, sizes))
-    return build.result(
-        tensor.InsertSliceOp.build(
-            operands=[permuted, into, dynamic_offsets, dynamic_sizes, []],
-            result_types=[into.type],
-            properties={
-                "static_offsets": static_offsets,
-                "static_sizes": static_sizes,
-                "static_strides": split_mixed(ones)[0],
-            },
-        )
-    )
+    offsets, sizes = (permutation.apply(op.axes, indices) for indices in (offsets, sizes))
+    return build.insert_slice(permuted, into, offsets, sizes)
 
 
 @dataclass(frozen=True)

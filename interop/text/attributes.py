@@ -15,6 +15,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind as Kind
 
 from ...dialect.literals import Literal, Resource, Verbatim, VerbatimType, Written
 from ...dialect.location import Origin, Source, SourceLoc
+from ...errors import Error
 from .lexer import Lexer
 
 MAX_NESTING = 64
@@ -37,7 +38,8 @@ class AttributeParser(Parser):
     @contextmanager
     def nested(self) -> Generator[None]:
         if self._depth == MAX_NESTING:
-            self.raise_error(f"this is nested deeper than the limit of {MAX_NESTING}")
+            message = f"this is nested deeper than the limit of {MAX_NESTING}"
+            raise Error(message, self.source.position(self.pos))
         self._depth += 1
         try:
             yield

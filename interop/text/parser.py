@@ -50,6 +50,8 @@ def parse(source: Source) -> Document:
         raise Error(error.msg, source.position(error.span.start)) from None
     try:
         return parser.parse_document()
+    except Error:
+        raise
     except Exception as error:  # xDSL's op parsers raise all kinds on input they do not expect.
         raise parser.explain(error) from None
 

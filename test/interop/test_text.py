@@ -2,6 +2,7 @@ import re
 
 import pytest
 from xdsl.context import Context
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects import builtin, func, linalg, tensor
 from xdsl.parser import Parser
 
@@ -97,3 +98,10 @@ def test_every_truncation_is_a_located_error():
 def test_bad_text_is_refused(text, message):
     with pytest.raises(tilefwk.Error, match=message):
         tilefwk.lower(text)
+
+
+def test_xdsls_global_state_is_left_alone():
+    resources = builtin.Builtin.get_interface(OpAsmDialectInterface)
+    before = repr(vars(resources)), repr(vars(type(resources))), dict(vars(Parser))
+    tilefwk.lower((CORPUS / "torch_attn_linalg.generic.mlir").read_text())
+    assert (repr(vars(resources)), repr(vars(type(resources))), dict(vars(Parser))) == before

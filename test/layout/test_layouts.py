@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tilefwk
-from recipes import RAGGED, recipes
+from recipes import RAGGED, layout_moves, recipes
 from support import (
     ROOT,
     TYPE_OF_WIDTH,
@@ -69,16 +69,6 @@ def test_every_pair_of_layouts_in_every_engine(rank, width):
         assert_moves(text, array, perm, before, after, 7)
         assert_moves(text, array, perm, before, after, 7, engine="native")
         assert_moves(tilefwk.lower(text), array, perm, before, after, 7)
-
-
-@st.composite
-def layout_moves(draw):
-    rank, width = draw(st.sampled_from([1, 2, 2, 4])), draw(st.sampled_from([1, 2, 4, 8, 16]))
-    shape = [draw(st.integers(1, 40 if rank < 4 else 6)) for _ in range(rank)]
-    layouts = st.sampled_from(recipes(rank, width))
-    element = "f64" if width == 8 else TYPE_OF_WIDTH[width]
-    perm = draw(st.permutations(range(rank)))
-    return shape, perm, element, draw(layouts), draw(layouts), draw(st.sampled_from([0, 7]))
 
 
 @settings(max_examples=150)

@@ -59,7 +59,6 @@ func.func @axes_past_the_engine_become_loops(%x: tensor<3x3x3x3x3x3x3x3x3x3x3xi8
 // CHECK-NEXT: %staged = memref.alloc
 // CHECK-NEXT: nddma.implement %a to %staged
 // CHECK:      nddma.implement %staged [1, 0] to %a
-// CHECK:      memref.dealloc %staged
 func.func @in_place_is_staged(%a: memref<70x70xf32>) {
   linalg.transpose ins(%a : memref<70x70xf32>) outs(%a : memref<70x70xf32>) permutation = [1, 0]
   return
