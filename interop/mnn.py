@@ -21,7 +21,7 @@ from ..errors import Error, Position, SkippedOpWarning
 from ..transforms.spelling import constant
 from ..transforms.views import erase_unused
 from .functions import element_type, identifier, module_of, tensor_type
-from .reading import read_source
+from .reading import read_bytes, source_of
 from .text import Document, verify
 
 _T = TypeVar("_T")
@@ -45,7 +45,7 @@ _KINDS = {dict: "an object", list: "a list", str: "a string", int: "an integer"}
 
 def read_file(path: str) -> Document:
     try:
-        net = json.loads(read_source(path).text)
+        net = json.loads(source_of(read_bytes(path), path).text)
     except json.JSONDecodeError as error:
         position = Position(path, error.lineno, error.colno)
         raise Error(f"this is not valid JSON: {error.msg.lower()}", position) from None

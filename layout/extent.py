@@ -19,6 +19,8 @@ class Monomial:
     coefficient: Fraction = Fraction(1)
 
     def __mul__(self, other: Extent) -> Extent:
+        if other == 0:
+            return 0
         symbols, coefficient = parts(other)
         return Monomial(tuple(sorted(self.symbols + symbols)), self.coefficient * coefficient)
 

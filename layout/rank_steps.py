@@ -30,7 +30,7 @@ def steps_of(shuffle: Shuffle, max_rank: int) -> list[tuple[Extents, Perm]]:
     """Shapes to reshape to, each with the perm to apply to it."""
     steps: list[tuple[Extents, Perm]] = []
     digits, places = shuffle.digits, permutation.inverse(shuffle.perm)
-    for bounds, order in _search(places, max_rank):
+    for bounds, order in _best(places, max_rank):
         step = Shuffle.of([volume(digits[a:b]) for a, b in pairwise(bounds)], order)
         steps.append(step)
         places, digits = _moved(places, bounds, order), _moved(digits, bounds, order)
@@ -38,6 +38,16 @@ def steps_of(shuffle: Shuffle, max_rank: int) -> list[tuple[Extents, Perm]]:
         digits = tuple(volume(next(remaining) for _ in run) for run in runs_in(places))
         places = _merged(places)
     return steps
+
+
+def _best(places: Perm, max_rank: int) -> tuple[_Step, ...]:
+    """Of equally many steps, those of the lowest rank: devices are fussiest at their limit."""
+    best = _search(places, max_rank)
+    for rank in range(max_rank - 1, MIN_RANK - 1, -1) if len(best) > 1 else ():
+        if len(lower := _search(places, rank)) > len(best):
+            break
+        best = lower
+    return best
 
 
 def _moved(items: tuple[_T, ...], bounds: tuple[int, ...], order: Perm) -> tuple[_T, ...]:

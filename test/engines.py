@@ -40,11 +40,13 @@ def run_dynamic_stablehlo(text, *arrays):
         main.attributes["sym_name"] = ir.StringAttr.get("dynamic")
         main.attributes["sym_visibility"] = ir.StringAttr.get("private")
         types, (result,) = main.type.inputs, main.type.results
-        static = [tensor(a.shape, of.element_type) for a, of in zip(arrays, types, strict=True)]
-        numbers = range(len(arrays))
-        caller = f"""func.func @main({", ".join(f"%a{i}: {static[i]}" for i in numbers)}) -> {result} {{
-          {" ".join(f"%b{i} = stablehlo.convert %a{i} : ({static[i]}) -> {types[i]}" for i in numbers)}
-          %r = func.call @dynamic({", ".join(f"%b{i}" for i in numbers)}) : {main.type}
+        arguments, lines = [], []
+        for i, (array, type) in enumerate(zip(arrays, types, strict=True)):
+            arguments.append(f"%a{i}: {(static := tensor(array.shape, type.element_type))}")
+            lines.append(f"%b{i} = stablehlo.convert %a{i} : ({static}) -> {type}")
+        caller = f"""func.func @main({", ".join(arguments)}) -> {result} {{
+          {" ".join(lines)}
+          %r = func.call @dynamic({", ".join(f"%b{i}" for i in range(len(arrays)))}) : {main.type}
           return %r : {result} }}"""
         module = ir.Module.parse("\n".join([caller, *map(str, module.body)]))
         return run_stablehlo(str(mlir.refine_polymorphic_shapes(module)), *arrays)

@@ -29,6 +29,8 @@ class ExtentAnalysis:
         self._rounded: set[SSAValue] = set()
         """Values that a division may have left below what their entries say."""
         self._homes: list[tuple[SSAValue, int]] = []
+        self._sources: dict[SSAValue, SSAValue] = {}
+        """What each reshaped value was made from."""
         self._successors: dict[SSAValue, tuple[SSAValue, Perm]] = {}
 
     def of(self, value: SSAValue) -> Extents:
@@ -58,7 +60,17 @@ class ExtentAnalysis:
         else:
             return None
         self.define(op.results[0], guesses)
-        return perm if volume(self.of(op.results[0])) == volume(self.of(op.operands[0])) else None
+        if volume(self.of(op.results[0])) != volume(self.of(op.operands[0])):
+            return None
+        if not permute:
+            self._sources[op.results[0]] = op.operands[0]
+        return perm
+
+    def unreshaped(self, value: SSAValue) -> SSAValue:
+        """The first of the chain of reshapes that ends in `value`."""
+        while value in self._sources:
+            value = self._sources[value]
+        return value
 
     def replace(self, old: SSAValue, new: SSAValue, perm: Perm) -> None:
         """Notes that `new`, which is `old` with its axes permuted, has taken its place."""
@@ -80,6 +92,15 @@ class ExtentAnalysis:
         result = spelling.reshape(build, source, self.of(source), shape, self.locate)
         self._extents[result] = shape
         return result
+
+    def replace_with_reshape(
+        self, op: Operation, spelling: Spelling, source: SSAValue, shape: Extents
+    ) -> None:
+        build, old = OpBuilder(op), op.results[0]
+        new = spelling.cast(build, self.reshape(build, spelling, source, shape), shape_of(old))
+        self.replace(old, new, tuple(range(len(shape))))
+        old.replace_all_uses_with(new)
+        self._sources |= {value: source for value in (old, new) if value is not source}
 
     def permute(
         self, build: OpBuilder, spelling: Spelling, source: SSAValue, perm: Perm

@@ -13,17 +13,17 @@ from ..dialect.foreign import name_of
 from ..dialect.location import position_of
 from ..dialect.types import is_shaped, shape_of
 from ..errors import ArgumentError, SkippedOpWarning
-from ..layout.permutation import Perm
+from ..layout import permutation
 from ..layout.rank_steps import MIN_RANK, steps_of
 from ..layout.shuffle import Shuffle
 from .extents import ExtentAnalysis
 from .spelling import spelling_of
-from .views import blocks_with_permutes, erase_unused, parameter, permute_of
+from .views import Permute, blocks_with_permutes, erase_unused, is_reshape, parameter, permute_of
 
 
 def limit_rank(module: ModuleOp, max_rank: int) -> None:
     for block in blocks_with_permutes(module):
-        _Limiter(block, max_rank).run()
+        _Limiter(block).limit(max_rank)
     for op in module.walk():
         if name_of(op).lower().endswith(".transpose") and op.operands and not permute_of(op):
             type = op.operands[0].type
@@ -43,50 +43,38 @@ class _Limiter:
     refuses their tensors too.
     """
 
-    def __init__(self, block: Block, max_rank: int) -> None:
-        self._max_rank = max_rank
-        self._extents = ExtentAnalysis()
-        self._views = {
-            op: perm for op in block.ops if (perm := self._extents.visit(op)) is not None
-        }
+    def __init__(self, block: Block) -> None:
+        self._block, self._extents = block, ExtentAnalysis()
+        self._views = {op for op in block.ops if self._extents.visit(op) is not None}
         self._replaced: list[SSAValue] = []
 
-    def run(self) -> None:
-        for op, perm in self._views.items():
-            if len(perm) > self._max_rank:
-                self._split(op, perm)
+    def limit(self, max_rank: int) -> None:
+        for op in list(self._block.ops):
+            if (permute := permute_of(op)) and len(permute.perm) > max_rank:
+                self._split(op, permute, max_rank)
         erase_unused(self._replaced)
 
-    def _is_reshape(self, op: object) -> bool:
-        return isinstance(op, Operation) and self._views.get(op) == ()
-
-    def _split(self, op: Operation, perm: Perm) -> None:
-        build, spelling, value = OpBuilder(op), spelling_of(op), op.operands[0]
+    def _split(self, op: Operation, permute: Permute, max_rank: int) -> None:
+        build, spelling, value = OpBuilder(op), spelling_of(op), permute.source
         shape = self._extents.of(value)
-        while isinstance(value.owner, Operation) and self._is_reshape(value.owner):
-            value = value.owner.operands[0]
-        if 0 not in shape:
-            for digits, step in steps_of(Shuffle.of(shape, perm), self._max_rank):
-                value = self._extents.reshape(build, spelling, value, digits)
-                value = self._extents.permute(build, spelling, value, step)
-        waiting = [op.results[0]]
+        value = self._extents.unreshaped(value)
+        for digits, perm in (
+            [] if 0 in shape else steps_of(Shuffle.of(shape, permute.perm), max_rank)
+        ):
+            value = self._extents.reshape(build, spelling, value, digits)
+            value = self._extents.permute(build, spelling, value, perm)
+        waiting = [(op, permutation.apply(permute.perm, shape))]
         while waiting:
-            old = waiting.pop()
-            uses = list(old.uses)
-            onward = [use for use in uses if use.index == 0 and self._is_reshape(use.operation)]
-            waiting += [use.operation.results[0] for use in onward]
-            self._replaced.append(old)
-            if len(onward) < len(uses):
-                self._replace(old, value, op)
+            last, shape = waiting.pop()
+            users = [use.operation for use in last.results[0].uses]
+            onward = [user for user in users if op in self._views and self._reshapes(user, last)]
+            waiting += [(user, self._extents.of(user.results[0])) for user in onward]
+            self._replaced.append(last.results[0])
+            if len(onward) < len(users):
+                self._extents.replace_with_reshape(last, spelling, value, shape)
 
-    def _replace(self, old: SSAValue, value: SSAValue, permute: Operation) -> None:
-        assert isinstance(old.owner, Operation)
-        build, spelling, shape = OpBuilder(old.owner), spelling_of(permute), self._extents.of(old)
-        new = spelling.cast(
-            build, self._extents.reshape(build, spelling, value, shape), shape_of(old)
-        )
-        self._extents.replace(old, new, tuple(range(len(shape))))
-        old.replace_all_uses_with(new)
+    def _reshapes(self, op: Operation, source: Operation) -> bool:
+        return op in self._views and is_reshape(op) and op.operands[0] is source.results[0]
 
 
 @dataclass(frozen=True)

@@ -134,6 +134,7 @@ class Inference:
         elif (
             node.op_type in _EXACT_OPS.split()
             and fact.type.tensor_type.elem_type in ELEMENT_NAMES
+            and (node.op_type != "Range" or fact.type.tensor_type.elem_type == TensorProto.INT64)
             and _count(fact.type) <= _MAX_FOLDED_ELEMENTS
             and all(of.is_known(_MAX_FOLDED_ELEMENTS) for of in inputs.values())
             and all(self._uses[name] == 1 and node.op_type != "Cast" for name in weights)

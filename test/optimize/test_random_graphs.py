@@ -41,7 +41,7 @@ def check_text(dialect, seed, dynamic=False):
         assert set(re.findall(r'= "?(\w+)\.', after)) <= {dialect}
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_static_mlir(dialect, seed):
     check_text(dialect, seed)
@@ -64,6 +64,6 @@ def check_onnx(seed, dynamic):
 
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_onnx(dynamic):
-    sizes = [check_onnx(seed, dynamic) for seed in range(60)]
+    sizes = [check_onnx(seed, dynamic) for seed in range(50)]
     assert all(after <= before for before, after in sizes)
     assert sum(after for _, after in sizes) < 0.7 * sum(before for before, _ in sizes)

@@ -27,7 +27,9 @@ _MAX_ROUNDS = 100
 def _optimize(block: Block, table: Table) -> None:
     for _ in range(_MAX_ROUNDS):
         graph = Graph(block, table)
-        for may_absorb in (False, True):  # A permute that cancels beats one that an op takes in.
+        # A permute that cancels beats one that an op takes in, so those wait.
+        has_absorbers = any(node.axes and node.axes.absorbs for node in graph.nodes.values())
+        for may_absorb in (False, True) if has_absorbers else (False,):
             Search(graph, may_absorb).run()
             if rewrite(graph):
                 break

@@ -1,6 +1,7 @@
 """Constants in another order of elements, bit for bit and in the form they came in."""
 
 import re
+from collections.abc import Hashable
 from typing import Any, cast
 
 import numpy as np
@@ -34,6 +35,14 @@ def is_uniform(value: SSAValue) -> bool:
 def is_splat(value: SSAValue) -> bool:
     held = constant_of(value) if is_plain(value) else None
     return held is not None and splat_as(held, cast(Any, value.type)) is not None
+
+
+def blob_of(value: SSAValue) -> Hashable | None:
+    """What names the resource of a constant that has one."""
+    held = constant_of(value)
+    if isinstance(held, Literal) and isinstance(held.data.value, Resource):
+        return held.data.value
+    return held.resource_handle if isinstance(held, DenseResourceAttr) else None
 
 
 def holds_elements(value: SSAValue) -> bool:

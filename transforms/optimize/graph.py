@@ -21,7 +21,7 @@ from ..extents import ExtentAnalysis
 from ..spelling import Spelling, spelling_of
 from ..views import is_plain, is_reshape
 from .axes import Axes, Plan
-from .constants import holds_elements, is_uniform
+from .constants import is_uniform
 from .table import Table
 
 
@@ -103,7 +103,7 @@ class Graph:
             if perm is not None and _has_net(op.operands[0]):
                 self._add_view(op, perm)
             else:
-                self._add_op(op, table.axes_of(op))
+                self._add_op(op, table)
         self._add_outside_readers()
 
     def _new_net(self, root: SSAValue, is_uniform: bool) -> Net:
@@ -147,10 +147,11 @@ class Graph:
         self.views[op], self.places[op.results[0]] = view, (view.net, view.layout)
         self._read_others(op, taken=[0])
 
-    def _add_op(self, op: Operation, axes: Axes | None) -> None:
+    def _add_op(self, op: Operation, table: Table) -> None:
+        axes = table.axes_of(op)
         is_query = axes is not None and not any(axes.results)
         result = op.results[0] if len(op.results) == 1 and not is_query else None
-        if result and _has_net(result) and holds_elements(result):
+        if result and _has_net(result) and table.can_rearrange(result):
             self._read_others(op, taken=[])
             self._attach(Node(op, None), 0, self._place(result)[0].writer)
             return

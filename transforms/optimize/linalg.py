@@ -63,7 +63,9 @@ def generic(op: Operation) -> Axes | None:
             write(inner, "dim", nest.index(loop))
 
     whole = {*fixed, *serial, *readers.values()}
-    return Axes(operands, operands[inputs:], whole, allows, update, absorbs=range(inputs))
+    only_copies = len(op.regions[0].block.ops) == 1  # It would become a transpose itself.
+    absorbs = () if only_copies else range(inputs)
+    return Axes(operands, operands[inputs:], whole, allows, update, absorbs)
 
 
 def _list(op: Operation, name: str) -> Sequence[Attribute]:

@@ -21,8 +21,8 @@ _TYPICAL_EXTENT = 64
 """What a run-time extent counts for. A move must also lose nothing when they are all 1."""
 _BYTE = 2**24
 """The cost of moving a byte, where that of a permute as such is 1."""
-_MAX_VISITS = 24
-_NEARBY = 16
+_MAX_VISITS = 16
+_NEARBY = 8
 """These keep the time linear: a move passes through a net that has seen `_MAX_VISITS` others only
 if its region still has fewer than `_NEARBY` nodes."""
 _MAX_TARGETS = 4

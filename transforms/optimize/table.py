@@ -1,15 +1,17 @@
 """How each op treats axes. An op that is not in the table is a barrier."""
 
-from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
+from collections import Counter
+
+from xdsl.dialects.builtin import IndexType, NoneType, StringAttr, SymbolRefAttr
 from xdsl.ir import Operation, SSAValue
 
 from ...dialect.foreign import attribute, name_of
-from ...dialect.types import is_tensor, shape_of
+from ...dialect.types import element_named, is_tensor, shape_of
 from ...errors import Error
 from ..views import is_plain
 from . import linalg, onnx, stablehlo
-from .axes import Axes
-from .constants import is_uniform
+from .axes import Axes, Labels
+from .constants import blob_of, holds_elements, is_uniform
 from .rules import Rule, along, elementwise, labels_of, per_axis, pinned, query, window
 
 _SLICE = "static_offsets", "static_sizes", "static_strides"
@@ -102,7 +104,7 @@ _MAX_CALLEE_OPS = 64
 
 
 class Table:
-    """The rules, with what they need to know of one module's functions."""
+    """The rules, with what they need to know of one module's functions and weights."""
 
     def __init__(self, module: Operation) -> None:
         self._functions = {
@@ -112,6 +114,12 @@ class Table:
             and isinstance(name := attribute(op, "sym_name"), StringAttr)
         }
         self._is_elementwise: dict[Operation, bool] = {}
+        self._blob_uses = Counter(blob_of(value) for op in module.walk() for value in op.results)
+
+    def can_rearrange(self, value: SSAValue) -> bool:
+        """Whether `value` is a constant whose data no other constant shares."""
+        blob = blob_of(value)
+        return holds_elements(value) and (blob is None or self._blob_uses[blob] < 2)
 
     def axes_of(self, op: Operation) -> Axes | None:
         name = name_of(op)
@@ -180,12 +188,26 @@ def _fits(axes: Axes, op: Operation) -> bool:
     """Whether the labels suit the op's types, and those are tensors that can be permuted."""
     if len(axes.operands) > len(op.operands) or len(axes.results) != len(op.results):
         return False
-    values = (*op.operands[: len(axes.operands)], *op.results)
+    operands = zip(op.operands, axes.operands, strict=False)
+    results = list(zip(op.results, axes.results, strict=True))
     return all(
-        is_plain(value)
-        and 0 not in shape_of(value)
-        and len(set(labels)) == len(labels) >= len(shape_of(value))
-        and (index < len(axes.operands) or len(labels) == len(shape_of(value)))
-        for index, (value, labels) in enumerate(zip(values, axes.tensors, strict=True))
+        _can_move(value, labels) if labels else _is_scalar(value) for value, labels in operands
+    ) and all(
+        _can_move(value, labels) and len(labels) == len(shape_of(value))
         if labels
+        else _is_scalar(value) or name_of(op) == "onnx.Shape"
+        for value, labels in results
     )
+
+
+def _can_move(value: SSAValue, labels: Labels) -> bool:
+    if not is_plain(value) or 0 in shape_of(value):
+        return False
+    return len(set(labels)) == len(labels) >= len(shape_of(value))
+
+
+def _is_scalar(value: SSAValue) -> bool:
+    """A tensor of unknown rank or type is not, and would be left behind by the others."""
+    if is_tensor(type := value.type):
+        return not shape_of(type)
+    return isinstance(type, IndexType | NoneType) or element_named(type) is not None

@@ -1,0 +1,23 @@
+// RUN: tilefwk-opt %s --split-input-file --verify-diagnostics --optimize-permutes --limit-permute-rank="max-rank=3" --export-permutes="to=tosa"
+
+func.func @bad_perm(%x: tensor<2x2x2xf32>) -> tensor<2x2x2xf32> {
+  // expected-error @below {{perm[2] = 0 repeats axis 0}}
+  %y = "stablehlo.transpose"(%x) <{permutation = array<i64: 2, 0, 0>}> : (tensor<2x2x2xf32>) -> tensor<2x2x2xf32>
+  return %y : tensor<2x2x2xf32>
+}
+
+// -----
+
+func.func @sub_byte(%x: tensor<2x2x2x2xi4>) -> tensor<2x2x2x2xi4> {
+  // expected-warning @below {{keeps rank 4}}
+  %y = "stablehlo.transpose"(%x) <{permutation = array<i64: 3, 2, 1, 0>}> : (tensor<2x2x2x2xi4>) -> tensor<2x2x2x2xi4>
+  return %y : tensor<2x2x2x2xi4>
+}
+
+// -----
+
+func.func @run_time_perm(%x: tensor<2x2xf32>, %p: tensor<2xi32>) -> tensor<2x2xf32> {
+  // expected-error @below {{cannot export a transpose whose perm is not a constant}}
+  %y = tilefwk.transpose %x, %p : tensor<2x2xf32>, tensor<2xi32> -> tensor<2x2xf32>
+  return %y : tensor<2x2xf32>
+}
