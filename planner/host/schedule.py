@@ -78,9 +78,9 @@ def schedule(copy: Copy, cpu: Cpu) -> Schedule:
     moves = cheapest_moves(strip, cpu, in_stage=store is not Store.DIRECT).build()
     pieces = stage.pieces(step)
 
-    # Where both arrays fit the cache, prefetching only takes time.
-    from_memory = store is Store.STREAMED or 2 * volume(box) > cpu.caches.last
-    lines = _source_lines(tile) if from_memory else np.zeros(0, np.int64)
+    # Prefetching only takes time where both arrays fit the cache, or nearly do and move in runs.
+    scattered = 2 * volume(box) > cpu.caches.last and box[0].extent < 4 * LINE
+    lines = _source_lines(tile) if store is Store.STREAMED or scattered else np.zeros(0, np.int64)
     lines = np.resize(lines, (len(strips), ceil_div(len(lines), len(strips))))
     steps = ceil_div(volume(strip), step) if lines.size or stage.size else 1
     phases: dict[Side, int] = {

@@ -15,7 +15,7 @@ from .program import Array, Program
 
 MAX_PROGRAMS = 1024
 _INTEGERS: Any = (int, np.integer)
-_WORTH_ALIGNING = 4 << 20
+_WORTH_ALIGNING = 12 << 20
 """Below this many bytes, asking for the arrays' addresses takes longer than it saves."""
 
 

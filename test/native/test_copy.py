@@ -119,12 +119,12 @@ def test_any_view_into_any_other(data, shape, width, at_end):
 
 @pytest.mark.parametrize(("source_phase", "dest_phase"), [(16, 16), (20, 0), (0, 60), (1, 3)])
 def test_large_arrays_at_any_place_in_a_line(source_phase, dest_phase):
-    size = 1040 * 2064 * 4
+    size = 1552 * 2064 * 4
     source = guarded(size + source_phase, at_end=False)[source_phase:]
     memory = guarded(size + 128, at_end=False)
     source[:] = random_bytes(size)
-    array = source.view("V4").reshape(2064, 1040)
-    out = memory[dest_phase : dest_phase + size].view("V4").reshape(1040, 2064)
+    array = source.view("V4").reshape(2064, 1552)
+    out = memory[dest_phase : dest_phase + size].view("V4").reshape(1552, 2064)
     with compiling_for(with_tiny_caches(runnable("host"), "streamed")):
         copy_into(out, array.T)
     assert_same_bits(out, array.T)
