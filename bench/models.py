@@ -11,7 +11,6 @@ import argparse
 import os
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -70,23 +69,18 @@ def main():
         f"onnxslim {onnxslim.__version__}": lambda model: onnxslim.slim(copy_of(model)),
         "tilefwk": tilefwk.optimize,
     }
-    print(f"| Model | Exporter | As exported | {' | '.join(tools)} | Seconds | Error |")
-    print("| --- " * 8 + "|")
+    print(f"| Model | Exporter | As exported | {' | '.join(tools)} | Error |")
+    print("| --- " * 7 + "|")
     has_lost = False
     for name in MODELS:
         for exporter in ("script", "dynamo"):
             if not (path := folder / f"{name}.{exporter}.onnx").exists():
                 export(name, path, dynamo=exporter == "dynamo")
             model = onnx.load(path)
-            rows = [measure(model)]
-            for optimize in tools.values():
-                start = time.perf_counter()
-                optimized = optimize(model)
-                seconds = time.perf_counter() - start
-                rows.append(measure(optimized))
+            rows = [measure(model), *(measure(optimize(model)) for optimize in tools.values())]
             error = np.abs(rows[-1][0] - rows[0][0]).max() / np.abs(rows[0][0]).max()
             cells = " | ".join(f"{count} / {size:,}" for _, count, size in rows)
-            print(f"| {name} | {exporter} | {cells} | {seconds:.1f} | {error:.1g} |", flush=True)
+            print(f"| {name} | {exporter} | {cells} | {error:.1g} |", flush=True)
             has_lost |= rows[-1][2] > min(size for *_, size in rows) or not error < 1e-4
     return has_lost
 

@@ -1,6 +1,5 @@
 """`--limit-permute-rank`."""
 
-import warnings
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -10,13 +9,13 @@ from xdsl.passes import ModulePass
 
 from ..dialect.builder import OpBuilder
 from ..dialect.foreign import name_of
-from ..dialect.location import position_of
 from ..dialect.types import is_shaped, shape_of
-from ..errors import ArgumentError, SkippedOpWarning
+from ..errors import ArgumentError
 from ..layout import permutation
 from ..layout.rank_steps import MIN_RANK, steps_of
-from ..layout.shuffle import Shuffle
+from ..layout.shuffle import IDENTITY, Shuffle
 from .extents import ExtentAnalysis
+from .recognize import skip
 from .spelling import spelling_of
 from .views import Permute, blocks_with_permutes, erase_unused, is_reshape, parameter, permute_of
 
@@ -29,11 +28,8 @@ def limit_rank(module: ModuleOp, max_rank: int) -> None:
             type = op.operands[0].type
             rank = len(shape_of(type)) if is_shaped(type) else len(parameter(op, "perm") or ())
             if rank > max_rank:
-                message = (
-                    f"'{name_of(op)}' of {type} keeps rank {rank}: only a tensor with no encoding, "
-                    "a supported element type and a constant perm can be split"
-                )
-                warnings.warn(SkippedOpWarning(message, position_of(op)), stacklevel=1)
+                needs = "a constant perm, a supported element type and no encoding"
+                skip(op, f"it keeps rank {rank}, since a split needs {needs}; got {type}")
 
 
 class _Limiter:
@@ -58,9 +54,8 @@ class _Limiter:
         build, spelling, value = OpBuilder(op), spelling_of(op), permute.source
         shape = self._extents.of(value)
         value = self._extents.unreshaped(value)
-        for digits, perm in (
-            [] if 0 in shape else steps_of(Shuffle.of(shape, permute.perm), max_rank)
-        ):
+        shuffle = IDENTITY if 0 in shape else Shuffle.of(shape, permute.perm)
+        for digits, perm in steps_of(shuffle, max_rank):
             value = self._extents.reshape(build, spelling, value, digits)
             value = self._extents.permute(build, spelling, value, perm)
         waiting = [(op, permutation.apply(permute.perm, shape))]

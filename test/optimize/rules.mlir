@@ -176,6 +176,21 @@ func.func @buffers_do_not_fold(%x: memref<2x3xf32>, %y: memref<2x3xf32>) {
   return
 }
 
+// CHECK-LABEL: @a_callee_that_turns_out_elementwise(
+// CHECK-NOT:   tilefwk.permute
+func.func @a_callee_that_turns_out_elementwise(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %t = tilefwk.permute %x [1, 0] : tensor<2x2xf32> -> tensor<2x2xf32>
+  %e = func.call @roundabout(%t) : (tensor<2x2xf32>) -> tensor<2x2xf32>
+  %y = tilefwk.permute %e [1, 0] : tensor<2x2xf32> -> tensor<2x2xf32>
+  return %y : tensor<2x2xf32>
+}
+func.func private @roundabout(%x: tensor<2x2xf32>) -> tensor<2x2xf32> {
+  %t = tilefwk.permute %x [1, 0] : tensor<2x2xf32> -> tensor<2x2xf32>
+  %e = math.exp %t : tensor<2x2xf32>
+  %y = tilefwk.permute %e [1, 0] : tensor<2x2xf32> -> tensor<2x2xf32>
+  return %y : tensor<2x2xf32>
+}
+
 // A callee that mixes in a constant which is not a splat minds where each element is.
 // CHECK-LABEL: @calls(
 // CHECK-COUNT-2: tilefwk.permute

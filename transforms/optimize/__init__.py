@@ -24,17 +24,25 @@ _MAX_ROUNDS = 100
 """A backstop: a rewrite may hide an equality of run-time extents, and so shift the costs."""
 
 
-def _optimize(block: Block, table: Table) -> None:
+def _optimize(module: ModuleOp) -> None:
+    """Blocks take turns, since a change in a region or a callee may open one around it."""
     for _ in range(_MAX_ROUNDS):
-        graph = Graph(block, table)
-        # A permute that cancels beats one that an op takes in, so those wait.
-        has_absorbers = any(node.axes and node.axes.absorbs for node in graph.nodes.values())
-        for may_absorb in (False, True) if has_absorbers else (False,):
-            Search(graph, may_absorb).run()
-            if rewrite(graph):
-                break
-        else:
+        table = Table(module)
+        changed = [_round(block, table) for block in blocks_with_permutes(module)]
+        if not any(changed):
             return
+
+
+def _round(block: Block, table: Table) -> bool:
+    """Returns whether anything changed."""
+    graph = Graph(block, table)
+    has_absorbers = any(node.axes and node.axes.absorbs for node in graph.nodes.values())
+    # A permute that cancels beats one that an op takes in, so that is the second try.
+    for may_absorb in (False, True) if has_absorbers else (False,):
+        Search(graph, may_absorb).run()
+        if rewrite(graph):
+            return True
+    return False
 
 
 def _tally(module: ModuleOp) -> tuple[int, str]:
@@ -56,9 +64,8 @@ class OptimizePermutes(ModulePass):
     """Print permutes and bytes, before and after, to standard error."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        before, table = _tally(op), Table(op)
-        for block in blocks_with_permutes(op):
-            _optimize(block, table)
+        before = _tally(op)
+        _optimize(op)
         if self.report:
             after = _tally(op)
             print(f"permutes: {before[0]} -> {after[0]}", file=sys.stderr)
