@@ -1,4 +1,4 @@
-"""The compiler's own speed: planning, scaling, start-up and the interpreter."""
+"""The compiler's own speed: planning, proving, scaling, start-up and the interpreter."""
 
 import json
 import statistics
@@ -12,10 +12,13 @@ from pathlib import Path
 import numpy as np
 
 import tilefwk
+from tilefwk.interop.reading import read_document, source_of
 from tilefwk.planner.plan import plan_copy
+from tilefwk.runtime.proof import prove
 
 BIN = Path(sys.executable).parent
-TILINGS = Path(__file__).parents[2] / "shared" / "cases" / "vendor_tilings.jsonl"
+SHARED = Path(__file__).parents[2] / "shared" / "cases"
+TILINGS = SHARED / "vendor_tilings.jsonl"
 
 
 def seconds(action):
@@ -56,6 +59,31 @@ def planning():
 
         times.append(1000 * best_of(3, plan)[0])
     print(f"planning: median {statistics.median(times):.1f} ms, worst {max(times):.1f} ms")
+
+
+def proving():
+    files = [*(Path(__file__).parent / "cases").glob("*.jsonl"), *SHARED.glob("vendor_*.jsonl")]
+    cases = [json.loads(line) for path in files for line in path.read_text().splitlines()]
+    for target in ("ascend950", "ascend910b"):
+        times = []
+        for case in cases:
+            element = "i8" if "f8" in case["dtype"] else case["dtype"]  # ascend910b has no FP8.
+            source, result = (
+                f"tensor<{''.join(f'{n}x' for n in shape)}{element}>"
+                for shape in (case["shape"], [case["shape"][axis] for axis in case["perm"]])
+            )
+            lowered = tilefwk.lower(
+                f"""func.func @f(%x: {source}) -> {result} {{
+                  %y = tilefwk.permute %x {case["perm"]} : {source} -> {result}
+                  return %y : {result}
+                }}""",
+                target,
+            )
+            start = time.perf_counter()
+            assert prove(read_document(source_of(lowered, "")).module).answer.startswith("proved")
+            times.append(1000 * (time.perf_counter() - start))
+        figures = f"median {statistics.median(times):.1f} ms, worst {max(times):.0f} ms"
+        print(f"reading and proving {len(times)} plans on {target}: {figures}")
 
 
 def scaling(folder):
@@ -103,6 +131,7 @@ def interpreter():
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         planning()
+        proving()
         start_up(Path(name))
         interpreter()
         scaling(Path(name))

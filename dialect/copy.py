@@ -60,6 +60,11 @@ class AnyCopyOp(IRDLOperation, ABC):
         return tuple(b if a is None else a for a, b in pairs)
 
     @property
+    def is_empty(self) -> bool:
+        """A destination with a layout may have padding to write, even with no element."""
+        return 0 in shape_of(self.dest) or (not self.dest_layout and 0 in self.static_extents)
+
+    @property
     def axes(self) -> Perm:
         rank = len(shape_of(self.source) if self.static_shape is None else self.static_shape)
         written = range(rank) if self.perm is None else self.perm.get_values()

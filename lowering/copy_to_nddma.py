@@ -54,7 +54,7 @@ class LowerCopy(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: CopyOp, rewriter: PatternRewriter, /) -> None:
-        if 0 not in shape_of(op.dest) and (op.dest_layout or 0 not in shape_of(op.source)):
+        if not op.is_empty:
             build = OpBuilder(op, rewriter)
             implement = build.insert(nddma.ImplementOp(op))
             with build.inside(implement.body.block):

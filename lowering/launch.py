@@ -1,14 +1,16 @@
-"""A plan as a synchronous launch: for each tile, load it, then store it."""
+"""A plan as a synchronous launch: for each tile, load it, rearrange it if need be, and store it."""
 
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from ..dialect import nddma
 from ..dialect.builder import OpBuilder
 from ..dialect.foreign import Index
-from ..dialect.nddma.transfers import Window
+from ..dialect.nddma import Window
+from ..dialect.nddma.scratch import bits_attr
 from ..dialect.types import memref_like
 from ..planner.plan import Plan
 
@@ -25,10 +27,11 @@ def build_launch(
     target = plan.problem.target
     launch = build.insert(nddma.LaunchOp(target, plan.cores))
     with build.inside(launch.body.block):
-        type = memref_like(dest, plan.tile, plan.scratch_strides, space=nddma.SCRATCH)
-        buffer = build.result(nddma.AllocOp(type), "ub")
+        types = [memref_like(dest, *place, space=nddma.SCRATCH) for place in plan.places]
+        buffers = [build.result(nddma.AllocOp(type), "ub") for type in types]
+        loaded, stored = buffers[0], buffers[-1]
         if source is None:
-            build.insert(nddma.FillOp(buffer, padding_bits))
+            build.insert(nddma.FillOp(stored, padding_bits))
         elif target.load.cached:
             # Any source may be what an earlier launch wrote, even one in another function.
             build.insert(nddma.InvalidateOp())
@@ -39,12 +42,20 @@ def build_launch(
                 with _parts(build, plan, sizes, plan.load_box) as (offsets, part):
                     memory = Window(source, list(map(build.add, corner, offsets)))
                     data, padding = _less_padding(build, plan, memory, part)
+                    value = bits_attr(padding_bits, dest) if padding else None
+                    window = Window(loaded, offsets)
                     build.insert(
-                        nddma.LoadOp(memory, Window(buffer, offsets), data, padding, padding_bits)
+                        nddma.LoadOp.between(memory, window, data, padding, padding_value=value)
+                    )
+            if (unit := plan.problem.unit) is not None:
+                with _parts(build, plan, sizes, plan.rearrange_box) as (offsets, part):
+                    windows = Window(loaded, offsets), Window(stored, offsets)
+                    build.insert(
+                        nddma.RearrangeOp.between(*windows, part, unit=StringAttr(unit.kind))
                     )
             with _parts(build, plan, sizes, plan.store_box) as (offsets, part):
                 memory = Window(dest, list(map(build.add, corner, offsets)))
-                build.insert(nddma.StoreOp(Window(buffer, offsets), memory, part))
+                build.insert(nddma.StoreOp.between(Window(stored, offsets), memory, part))
     return launch
 
 

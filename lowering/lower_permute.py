@@ -9,7 +9,7 @@ from xdsl.passes import ModulePass
 from ..dialect.folds import FOLDS
 from ..dialect.layout_folds import FoldDimOfView, FoldViews
 from ..planner.plan import check_pins
-from ..planner.target import DEFAULT_TARGET, load_target
+from ..planner.target import DEFAULT_TARGET, Target, load_target
 from ..transforms.driver import apply_patterns
 from ..transforms.erase_layouts import ReshapePlainView
 from ..transforms.import_permutes import import_permutes
@@ -33,10 +33,15 @@ class LowerPermute(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = load_target(self.target)
         check_pins(target, self.cores, self.tile)
-        import_permutes(op)
-        apply_patterns(op, RefuseUnsupported(target))
-        apply_patterns(op, *FOLDS, repeat=True)
-        apply_patterns(op, RefuseRunTimePerm(), BufferizeMove())
-        apply_patterns(op, FoldViews(), FoldDimOfView(), repeat=True)
-        apply_patterns(op, ReshapePlainView(), StageCopy())
+        to_copies(op, target)
         apply_patterns(op, LowerCopy(target, self.cores, self.tile))
+
+
+def to_copies(module: ModuleOp, target: Target) -> None:
+    """Leaves each move as a `tilefwk.copy` that one pass can make."""
+    import_permutes(module)
+    apply_patterns(module, RefuseUnsupported(target))
+    apply_patterns(module, *FOLDS, repeat=True)
+    apply_patterns(module, RefuseRunTimePerm(), BufferizeMove())
+    apply_patterns(module, FoldViews(), FoldDimOfView(), repeat=True)
+    apply_patterns(module, ReshapePlainView(), StageCopy())

@@ -12,8 +12,11 @@
 While one buffer drains, the next tile loads into the other.
 """
 
+from itertools import pairwise
+from typing import cast
+
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from ..dialect import nddma
 from ..dialect.builder import OpBuilder
@@ -27,29 +30,27 @@ def pipeline(launch: nddma.LaunchOp, buffers: int) -> None:
 
 
 def _rotate(alloc: nddma.AllocOp, tiles: nddma.TilesOp, count: int) -> None:
-    steps = [op for op in tiles.body.ops if _transfers(op, alloc.result)]
+    steps = [(op, users) for op in tiles.body.ops if (users := _users(op, alloc.result))]
     ring: list[SSAValue] = [alloc.result]
     if count == 2:
         ring.insert(0, OpBuilder(alloc).result(nddma.AllocOp(alloc.result.type), "ping"))
     alloc.result.name_hint = "pong" if count == 2 else "buffer"
 
-    build = OpBuilder(steps[0])
+    build = OpBuilder(steps[0][0])
     current = build.result(nddma.RotateOp(ring), "ub")
-    build.insert(nddma.WaitOp("store", current))
-    is_loading = False
-    for step in steps:
-        transfers = _transfers(step, alloc.result)
-        if is_loading and not isinstance(transfers[0], nddma.LoadOp):
+    if isinstance(steps[-1][1][0], nddma.StoreOp):
+        build.insert(nddma.WaitOp("store", current))
+        with build.inside(cast(Block, tiles.parent)):
+            for buffer in ring:
+                build.insert(nddma.WaitOp("store", buffer))
+    for (_, earlier), (step, _) in pairwise(steps):
+        if isinstance(earlier[0], nddma.LoadOp):
             OpBuilder(step).insert(nddma.WaitOp("load", current))
-        is_loading = isinstance(transfers[0], nddma.LoadOp)
-        for transfer in transfers:
-            transfer.operands = [current if v is alloc.result else v for v in transfer.operands]
-            transfer.is_async = UnitAttr()
-
-    with build.inside(tiles.parent_block() or tiles.body.block):
-        for buffer in ring:
-            build.insert(nddma.WaitOp("store", buffer))
+    for user in (user for _, users in steps for user in users):
+        user.operands = [current if value is alloc.result else value for value in user.operands]
+        if isinstance(user, nddma.TransferOp):
+            user.is_async = UnitAttr()
 
 
-def _transfers(step: Operation, buffer: SSAValue) -> list[nddma.TransferOp]:
-    return [op for op in step.walk() if isinstance(op, nddma.TransferOp) and buffer in op.operands]
+def _users(step: Operation, buffer: SSAValue) -> list[nddma.BoxOp]:
+    return [op for op in step.walk() if isinstance(op, nddma.BoxOp) and buffer in op.operands]

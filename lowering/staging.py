@@ -26,8 +26,7 @@ class StageCopy(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: CopyOp, rewriter: PatternRewriter, /) -> None:
         build = OpBuilder(op, rewriter)
-        is_apart = _allocations(op.source).isdisjoint(_allocations(op.dest))
-        if is_apart and Symbols(build).pieces_of(op) is not None:
+        if are_apart(op.source, op.dest) and Symbols(build).pieces_of(op) is not None:
             return
         shape = op.shape or build.dims(op.source)
         staged = build.alloc(op.source, shape, "staged")
@@ -43,6 +42,10 @@ class StageCopy(RewritePattern):
             )
         )
         rewriter.erase(op)
+
+
+def are_apart(a: SSAValue, b: SSAValue) -> bool:
+    return _allocations(a).isdisjoint(_allocations(b))
 
 
 def _allocations(buffer: SSAValue) -> set[object]:

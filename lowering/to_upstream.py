@@ -17,8 +17,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from ..dialect import nddma
 from ..dialect.builder import INDEX, OpBuilder
 from ..dialect.foreign import Index, unregistered
+from ..dialect.nddma import Window
 from ..dialect.nddma.scratch import scratch_layout
-from ..dialect.nddma.transfers import Window
 from ..dialect.types import element_of, shaped
 from ..transforms.erase_layouts import erase_layouts
 
@@ -114,7 +114,7 @@ class _Launch:
                 self._values[op.result] = self._values[op.buffers[0]]
             case nddma.GridOp():
                 self._grid(op)
-            case nddma.TransferOp():
+            case nddma.BoxOp():
                 self._transfer(op)
             case nddma.FillOp():
                 shape = scratch_layout(op.buffer)[0]
@@ -164,12 +164,14 @@ class _Launch:
         with self._elements(sizes, window.memref) as index:
             self._build.insert(memref.StoreOp.get(value, *self._place(window, index)))
 
-    def _transfer(self, op: nddma.TransferOp) -> None:
+    def _transfer(self, op: nddma.BoxOp) -> None:
         sizes, (source, dest) = self._mapped(op.sizes), op.windows
-        if op.is_padded:
+        if isinstance(op, nddma.LoadOp) and op.is_padded:
             padded = list(map(self._build.add, sizes, self._mapped(op.padding)))
             self._fill(self._constants[op], dest, padded)
-        with self._elements(sizes, op.scratch.memref) as index:
+        with self._elements(
+            sizes, op.source if isinstance(op, nddma.StoreOp) else op.dest
+        ) as index:
             value = self._build.result(memref.LoadOp.get(*self._place(source, index)))
             self._build.insert(memref.StoreOp.get(value, *self._place(dest, index)))
 

@@ -4,13 +4,16 @@ Traffic is counted in whole sectors, on the read side and on the write side. It
 is a proxy that ranks plans, not a time. Every function takes many tiles at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..layout.size import Size, guess
-from .problem import Problem, Tiles
+from .engines import BurstEngine
+from .problem import Problem
+from .scratch import Tiles
+from .units import TransposeUnit
 
 Bytes = NDArray[np.float64]
 
@@ -48,16 +51,29 @@ def _alignment(offsets: NDArray[np.int64], sector: int) -> NDArray[np.int64]:
     return bits & -bits
 
 
+def side_cost(problem: Problem, strides: Sequence[Size], tiles: Tiles, sizes: Tiles) -> Bytes:
+    traffic = sector_traffic(problem, strides, tiles, sizes)
+    return np.maximum(traffic, problem.target.cost.min_tile_bytes)
+
+
 def tile_cost(problem: Problem, tiles: Tiles, sizes: Tiles) -> Bytes:
     """What it costs to load and store one tile, clipped to `sizes`."""
     target, copy = problem.target, problem.copy
     total = np.zeros(len(tiles))
     for strides in (copy.source_strides, copy.dest_strides):
-        traffic = sector_traffic(problem, strides, tiles, sizes)
-        total += np.maximum(traffic, target.cost.min_tile_bytes)
-    around_row = np.where(problem.in_row(tiles), 1, sizes)
-    transfers = _transfers(sizes, target.load.max_loops(problem.width))
-    transfers += _transfers(around_row, target.store.max_loops(problem.width) - 1)
+        total += side_cost(problem, strides, tiles, sizes)
+    transfers = np.zeros(len(tiles))
+    loaded, stored = problem.arrangements[0], problem.arrangements[-1]
+    for engine, buffer in ((target.load, loaded), (target.store, stored)):
+        loops = engine.max_loops(problem.width)
+        if isinstance(engine, BurstEngine):
+            transfers += _transfers(np.where(buffer.in_row(tiles), 1, sizes), loops - 1)
+        else:
+            transfers += _transfers(sizes, loops)
+    if problem.unit is not None:
+        row = loaded if isinstance(problem.unit, TransposeUnit) else stored
+        steps = np.where(row.in_row(tiles), 1, -(-sizes // row.granules))
+        transfers += steps.prod(axis=1, dtype=np.float64)
     return total + transfers * target.cost.transfer_bytes
 
 
@@ -82,8 +98,10 @@ def rough_busiest(problem: Problem, tiles: Tiles) -> Bytes:
     return volume / tiles.prod(axis=1) * tile_cost(problem, tiles, tiles)
 
 
-def core_costs(problem: Problem, tiles: Tiles) -> Bytes:
-    """Each core's cost, as `[tile shape, core]`, without listing the tiles.
+def core_costs(
+    problem: Problem, tiles: Tiles, measure: Callable[[Problem, Tiles, Tiles], Bytes] = tile_cost
+) -> Bytes:
+    """Each core's sum of `measure`, as `[tile shape, core]`, without listing the tiles.
 
     A tile is full or a tail on each ragged axis, which makes a few kinds of tile. Those
     of one kind form a box in the grid, and its share of the first `n` tiles in row-major
@@ -113,6 +131,6 @@ def core_costs(problem: Problem, tiles: Tiles) -> Bytes:
             inner = length[:, axis + 1 :].prod(axis=1, keepdims=True)
             before += in_box * np.clip(offset, 0, size) * inner
             in_box &= (offset >= 0) & (offset < size)
-        cost = exists * tile_cost(problem, tiles, np.where(is_tail, tails, tiles))
+        cost = exists * measure(problem, tiles, np.where(is_tail, tails, tiles))
         cost_before += before * cost[:, None]
     return np.diff(cost_before, axis=1)

@@ -16,7 +16,8 @@ from .engines import NdEngine
 from .problem import Problem
 from .search import ranked_tiles
 from .target import Target
-from .transfers import Side, row_axes, scratch_strides
+from .transfers import Side
+from .units import TransposeUnit
 
 Ints = tuple[int, ...]
 _PADDED_TRIES = 8
@@ -34,9 +35,11 @@ class Plan:
     scratch_bytes: int
     """All buffers, padding included."""
     problem: Problem = field(repr=False)
-    scratch_strides: Ints = field(repr=False)
+    places: tuple[tuple[Ints, Ints], ...] = field(repr=False)
+    """The shape and the strides of each scratch buffer that a tile passes through."""
     load_box: Ints = field(repr=False)
     """The most of a tile that one load moves."""
+    rearrange_box: Ints = field(repr=False)
     store_box: Ints = field(repr=False)
 
     def tiles(self) -> Iterator[tuple[int, Ints, Ints]]:
@@ -61,7 +64,7 @@ def plan_copy(
     check_pins(target, cores, tile, len(copy.axes))
     if copy.is_empty:
         problem = Problem(copy.simplified(), width, target, 1)
-        return Plan((0,), (0,), (1,), 1, 0, 0, problem, (1,), (1,), (1,))
+        return Plan((0,), (0,), (1,), 1, 0, 0, problem, (), (1,), (1,), (1,))
     return next(_plans(Problem(copy, width, target, cores or target.cores), tile))
 
 
@@ -117,33 +120,50 @@ def check_pins(
 
 def plan_with_tile(problem: Problem, tile: Ints) -> Plan:
     copy, target = problem.copy, problem.target
-    buffer_bytes = prod(tile) * problem.width
+    buffer_bytes, table_bytes = prod(tile) * problem.width, 0
     if buffer_bytes <= target.scratch_bytes:
-        buffer_bytes = round(problem.buffer_bytes(np.array([tile], dtype=np.int64))[0])
-    if buffer_bytes > target.scratch_bytes:
+        buffer_bytes = round(problem.buffer_bytes(np.array([tile], np.int64))[0])
+        table_bytes = int(problem.table_bytes(np.array([tile], np.int64))[0])
+    if buffer_bytes + table_bytes > target.scratch_bytes:
         raise ArgumentError(
-            f"the tile needs at least {buffer_bytes} bytes with its rows padded, "
+            f"the tile needs at least {buffer_bytes + table_bytes} bytes with its rows padded, "
             f"over scratch_bytes = {target.scratch_bytes} of target {target.name}"
         )
-    wanted = int(problem.buffers_wanted(np.array([tile], dtype=np.int64))[0])
-    buffers = min(wanted, target.scratch_bytes // buffer_bytes)
-    count = prod(
-        ceil_div(guess(extent), size) for extent, size in zip(copy.shape, tile, strict=True)
-    )
-    strides = scratch_strides(problem, tile)
-    load = Side(
-        "load", target.load, problem, tile, copy.source_strides, strides, problem.padded_axes
-    )
-    store = Side("store", target.store, problem, tile, copy.dest_strides, strides)
+    wanted = int(problem.buffers_wanted(np.array([tile], np.int64))[0])
+    buffers = min(wanted, (target.scratch_bytes - table_bytes) // buffer_bytes)
+    count = prod(ceil_div(guess(n), size) for n, size in zip(copy.shape, tile, strict=True))
+    places = tuple(buffer.place(tile) for buffer in problem.arrangements)
+    load, store = sides(problem, tile)
+    loaded, stored = (problem.arrangements[index].row_of(tile) for index in (0, -1))
+    first_loaded = [len(tile) - 1] if isinstance(target.load, NdEngine) else loaded
     return Plan(
         shape=tuple(map(static, copy.shape)),
         perm=copy.dest_order,
         tile=tile,
         cores=min(problem.cores, count) if problem.is_static else problem.cores,
         buffers=buffers,
-        scratch_bytes=buffers * buffer_bytes,
+        scratch_bytes=buffers * buffer_bytes + table_bytes,
         problem=problem,
-        scratch_strides=strides,
-        load_box=load.largest_box(first=[*problem.padded_axes, len(tile) - 1]),
-        store_box=store.largest_box(first=row_axes(problem, tile)),
+        places=places,
+        load_box=load.largest_box(first=[*problem.padded_axes, *first_loaded]),
+        rearrange_box=_rearrange_box(problem, tile),
+        store_box=store.largest_box(first=stored),
     )
+
+
+def sides(problem: Problem, tile: Ints) -> tuple[Side, Side]:
+    copy, target = problem.copy, problem.target
+    loaded, stored = (problem.arrangements[index].place(tile)[1] for index in (0, -1))
+    return (
+        Side("load", target.load, problem, tile, copy.source_strides, loaded, problem.padded_axes),
+        Side("store", target.store, problem, tile, copy.dest_strides, stored),
+    )
+
+
+def _rearrange_box(problem: Problem, tile: Ints) -> Ints:
+    loaded, stored = problem.arrangements[0], problem.arrangements[-1]
+    if not isinstance(problem.unit, TransposeUnit):
+        return tuple(size if axis in stored.row_of(tile) else 1 for axis, size in enumerate(tile))
+    limits: list[int] = loaded.granules.tolist()
+    limits[loaded.row_axes[0]] *= problem.unit.max_repeats
+    return tuple(map(min, tile, limits))

@@ -11,12 +11,14 @@ from collections.abc import Iterator, Sequence
 from math import gcd
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import Error
 from ..layout.size import Size, ceil_div, guess, round_up
 from .cost import core_costs, rough_busiest
 from .engines import BurstEngine
-from .problem import Problem, Tiles
+from .problem import Problem
+from .scratch import Tiles
 
 _FINALISTS = 96
 _RUN_GROWTH = 1.2
@@ -47,11 +49,13 @@ def _distinct(tiles: Tiles) -> Tiles:
     return tiles[np.concatenate([[True], (tiles[1:] != tiles[:-1]).any(axis=1)])]
 
 
-def _fits(problem: Problem, tiles: Tiles) -> np.typing.NDArray[np.bool_]:
+def _fits(problem: Problem, tiles: Tiles) -> NDArray[np.bool_]:
     scratch = problem.buffer_bytes(tiles) * problem.buffers_wanted(tiles)
-    fits = scratch <= problem.target.scratch_bytes
-    if isinstance(store := problem.target.store, BurstEngine):
-        fits &= problem.row_bytes(tiles) <= store.max_row_bytes
+    target = problem.target
+    fits = scratch + problem.table_bytes(tiles) <= target.scratch_bytes
+    for engine, buffer in ((target.load, 0), (target.store, -1)):
+        if isinstance(engine, BurstEngine):
+            fits &= problem.arrangements[buffer].row_bytes(tiles) <= engine.max_row_bytes
     return fits
 
 
@@ -101,13 +105,24 @@ def _runs(problem: Problem, axes: Sequence[int], strides: Sequence[Size]) -> Til
     return np.array(runs, dtype=np.int64)
 
 
+def _bytes_per_step(problem: Problem, seeds: Tiles, axis: int) -> NDArray[np.float64]:
+    """About how much scratch each further step along `axis` takes."""
+    total = np.zeros(len(seeds))
+    for buffer in problem.arrangements:
+        in_row = buffer.in_row(seeds)[:, axis]
+        unpadded = buffer.rounded(seeds).prod(axis=1) * problem.width
+        total += np.where(in_row, unpadded, buffer.size_bytes(seeds)) / buffer.granules[axis]
+        if buffer is problem.arrangements[-1]:
+            total += in_row * problem.table_bytes(seeds) / 2
+    return total
+
+
 def _with_factors(problem: Problem, seeds: Tiles, axis: int, granule: int) -> Tiles:
     """Each seed, with each factor on `axis` that is worth a try."""
     extent, cores = int(problem.extents[axis]), problem.cores
     seeds = seeds.copy()
     seeds[:, axis] = 1
-    in_row = problem.in_row(seeds)[:, axis]
-    slice_bytes = np.where(in_row, seeds.prod(axis=1) * problem.width, problem.buffer_bytes(seeds))
+    slice_bytes = _bytes_per_step(problem, seeds, axis)
     largest = np.clip(problem.target.scratch_bytes // 2 // slice_bytes, 1, extent)[:, None]
     others = problem.tile_counts(seeds).prod(axis=1, dtype=np.float64)[:, None] / extent
 

@@ -12,12 +12,19 @@ from typing import Any, TypeVar, cast
 from ..errors import Error, Position
 from ..layout.elements import ELEMENTS, Element
 from .engines import BurstEngine, Engine, NdEngine
+from .units import GatherUnit, TransposeUnit
 
 FORMAT = 1
 DEFAULT_TARGET = "ascend950"
 _BUILT_IN = Path(__file__).parent / "targets"
 _ENGINES = {engine.kind: engine for engine in (NdEngine, BurstEngine)}
-_MAX_VALUES = {"cores": 4096, "scratch_bytes": 2**32, "block_bytes": 4096, "sector_bytes": 4096}
+_MAX_VALUES = {
+    "cores": 4096,
+    "scratch_bytes": 2**32,
+    "block_bytes": 4096,
+    "sector_bytes": 4096,
+    "lanes": 4096,
+}
 _POWERS_OF_TWO = {"block_bytes", "sector_bytes", "word_bytes", "max_element_bytes"}
 
 _T = TypeVar("_T")
@@ -45,6 +52,8 @@ class Target:
     load: Engine
     store: Engine
     cost: Cost = Cost()
+    transpose: TransposeUnit | None = None
+    gather: GatherUnit | None = None
     unsupported_elements: Names = ()
     unsupported_nz_elements: Names = ()
     """Those of which a tensor in the NZ layout cannot be permuted."""
@@ -61,7 +70,7 @@ class Target:
 
     def to_table(self) -> dict[str, Any]:
         """What `target_from_table` reads back."""
-        table = {"format": FORMAT, **asdict(self)}
+        table = {"format": FORMAT, **{key: v for key, v in asdict(self).items() if v is not None}}
         for side, engine in (("load", self.load), ("store", self.store)):
             table[side] = {"kind": engine.kind, **asdict(engine)}
         return table
@@ -142,11 +151,10 @@ def target_from_table(table: Mapping[str, object]) -> Target:
         ):
             raise _KeyError(key, f"must be a list of element types, got {names!r}")
         values[key] = tuple(cast(list[str], names))
-    if "cost" in values:
-        values["cost"] = _record(Cost, _subtable(values, "cost"), "cost.")
+    for key, kind in (("cost", Cost), ("transpose", TransposeUnit), ("gather", GatherUnit)):
+        if key in values:
+            values[key] = _record(kind, _subtable(values, key), f"{key}.")
     target = _record(Target, values, "")
-    if not isinstance(target.load, NdEngine):
-        raise _KeyError("load.kind", 'must be "nd"')
     if target.scratch_bytes < 2 * target.block_bytes:
         raise _KeyError("scratch_bytes", "must hold at least two blocks of block_bytes")
     return target

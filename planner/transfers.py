@@ -1,35 +1,15 @@
-"""How a tile lies in scratch, and the largest piece of it that one transfer can move."""
+"""The largest part of a tile that one transfer can move."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import gcd
 
-import numpy as np
-
 from ..errors import Error
-from ..layout.size import Size, guess, round_up, static, unknown
+from ..layout.size import Size, guess, static, unknown
 from ..layout.strided import StridedCopy
 from .engines import Engine, Loop
 from .problem import Problem
-
-
-def row_axes(problem: Problem, tile: Sequence[int]) -> list[int]:
-    """The axes of the tile's row, innermost first."""
-    inside = problem.in_row(np.array([tile], dtype=np.int64))[0]
-    return [axis for axis in problem.row_axes if inside[axis]]
-
-
-def scratch_strides(problem: Problem, tile: Sequence[int]) -> tuple[int, ...]:
-    """A tile lies in the destination's order, with each row padded to whole blocks."""
-    row = row_axes(problem, tile)
-    strides, stride = [0] * len(tile), 1
-    for axis in reversed(problem.copy.dest_order):
-        if axis not in row:
-            stride = round_up(stride, max(1, problem.target.block_bytes // problem.width))
-        strides[axis] = stride
-        stride *= tile[axis]
-    return tuple(strides)
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,15 @@
 The op is copied into a function of its own, so the rest of the model need not be runnable.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
 
 import numpy as np
 from xdsl.context import Context
-from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ..dialect import nddma
@@ -30,11 +29,9 @@ from .machine import Machine
 from .memory import Array, Stored, storage_of
 from .reference import lay_out, read_out
 from .semantics.memrefs import allocate
+from .trials import isolate, trial_shapes
 
 MAX_CHECKED_BYTES = 2**32
-_TRIAL_EXTENTS = ((1,), (2, 3, 5), (67, 33, 130, 17), (1031, 259, 7, 513), (0, 4))
-"""Each trial deals one row out to the run-time extents."""
-_TRIAL_ELEMENTS = 2**22
 
 
 @dataclass
@@ -69,32 +66,13 @@ def _slice_under(op: Operation) -> Operation | None:
     return None if found is None or encoding_of(found.operands[0]) else found
 
 
-def _isolate(ops: Sequence[Operation]) -> tuple[func.FuncOp, list[SSAValue]]:
-    """A function that runs `ops` alone, and the outer values that its arguments stand for."""
-    inner = {value for op in ops for nested in op.walk() for value in _defined_by(nested)}
-    used = [value for op in ops for nested in op.walk() for value in nested.operands]
-    outer = list(dict.fromkeys(value for value in used if value not in inner))
-    constants = [v for v in outer if ops[-1].regions and defining_op(v, "arith.constant")]
-    inputs = [value for value in outer if value not in constants]
-    block = Block(arg_types=[value.type for value in inputs])
-    mapping: dict[SSAValue, SSAValue] = dict(zip(inputs, block.args, strict=True))
-    for op in (*(value.op for value in constants if isinstance(value, OpResult)), *ops):
-        block.add_op(op.clone(mapping))
-    block.add_op(func.ReturnOp(*(mapping[result] for result in ops[-1].results)))
-    return func.FuncOp("main", (block.arg_types, ops[-1].result_types), Region(block)), inputs
-
-
-def _defined_by(op: Operation) -> list[SSAValue]:
-    return [*op.results, *(a for r in op.regions for block in r.blocks for a in block.args)]
-
-
 def _check_op(op: MoveOp | AnyCopyOp, lowering: ModulePass) -> int:
     slice_op = _slice_under(op)
-    function, inputs = _isolate([slice_op, op] if slice_op else [op])
+    function, inputs = isolate([slice_op, op] if slice_op else [op])
     module = ModuleOp([function])
     lowering.apply(Context(), module)
     random, runs = np.random.default_rng(0), 0
-    for shape in _trial_shapes(op):
+    for shape in trial_shapes(op):
         given: dict[SSAValue, Any] = {}
         if isinstance(op, AnyCopyOp):
             expected = _copy_inputs(op, shape, given, random)
@@ -108,23 +86,6 @@ def _check_op(op: MoveOp | AnyCopyOp, lowering: ModulePass) -> int:
         _compare(op, found, expected)
         runs += 1
     return runs
-
-
-def _trial_shapes(op: MoveOp | AnyCopyOp) -> Iterator[list[int]]:
-    if isinstance(op, AnyCopyOp):
-        declared, layouts = op.static_extents, op.layouts
-        is_square = op.dest is op.source or len(set(op.dynamic_shape)) < len(op.dynamic_shape)
-    else:
-        declared, is_square = shape_of(op.source), False
-        layouts = layout_of(op.source), layout_of(op.result).before(op.axes)
-    dynamic = [axis for axis, extent in enumerate(declared) if extent is None]
-    for extents in _TRIAL_EXTENTS if dynamic else _TRIAL_EXTENTS[:1]:
-        shape = [1 if extent is None else extent for extent in declared]
-        for turn, axis in enumerate(dynamic):
-            room = max(_TRIAL_ELEMENTS // max(prod(shape), 1), 1 + (turn == 0))
-            wish = min(extents[0], 3) if is_square else min(extents[turn % len(extents)], room)
-            shape[axis] = min([wish, *filter(None, (side.capacity(axis) for side in layouts))])
-        yield shape
 
 
 def _tensor_inputs(

@@ -1,15 +1,18 @@
 """The interpreter's core: each op is read once into a function, then called as often as it runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from ..dialect.foreign import Index, attribute, name_of
 from ..dialect.location import position_of
 from ..errors import Error
+from ..layout.elements import Element
 from .engines import Engine, with_numpy
+from .memory import Array, element_with
 
 if TYPE_CHECKING:
     from .sanitizer import Core, Ledger
@@ -46,6 +49,14 @@ class Machine:
         self.ledger: Ledger | None = None
         self.core: Core | None = None
         self._programs: dict[Block, list[tuple[Operation, tuple[SSAValue, ...], Step]]] = {}
+
+    def sample(self, numbers: range) -> Iterable[int]:
+        """Which of some cores, or of a core's tiles, to run."""
+        return numbers
+
+    def constant(self, bits: int, element: Element) -> Array:
+        """What scratch holds for an element with these bits."""
+        return element_with(bits, np.dtype(element.bits))
 
     def indices(self, indices: Sequence[Index]) -> list[int]:
         return [index if isinstance(index, int) else self.values[index] for index in indices]

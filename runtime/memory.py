@@ -60,6 +60,9 @@ class Buffer:
     """Whether a launch has written it, so that a load cache may hold older data."""
     is_freed: bool = False
 
+    def view(self, memref: "MemRef") -> Array:
+        return memref.over(self.data)
+
 
 class MemRef(NamedTuple):
     buffer: Buffer
@@ -88,25 +91,28 @@ class MemRef(NamedTuple):
         """This view's part of `flat`, which has an entry for each element of the buffer."""
         if 0 in self.shape:
             return np.zeros(self.shape, flat.dtype)
+        self.check_within(flat.size)
+        width = flat.itemsize
+        steps = [s * width * (n > 1) for n, s in zip(self.shape, self.strides, strict=True)]
+        return np.ndarray(self.shape, flat.dtype, flat, self.offset * width, steps)
+
+    def check_within(self, size: int) -> None:
         low = high = self.offset
         for extent, stride in zip(self.shape, self.strides, strict=True):
             if stride < 0:
                 low += (extent - 1) * stride
             else:
                 high += (extent - 1) * stride
-        if low < 0 or high >= flat.size:
+        if low < 0 or high >= size:
             raise SanitizerError(
                 f"out of bounds: element {low if low < 0 else high} "
-                f"of an allocation of {flat.size} elements"
+                f"of an allocation of {size} elements"
             )
-        width = flat.itemsize
-        steps = [s * width * (n > 1) for n, s in zip(self.shape, self.strides, strict=True)]
-        return np.ndarray(self.shape, flat.dtype, flat, self.offset * width, steps)
 
     def read(self) -> Array:
         if self.buffer.is_freed:
             raise SanitizerError("use of a buffer after its memref.dealloc")
-        return self.over(self.buffer.data)
+        return self.buffer.view(self)
 
     def write(self) -> Array:
         if self.buffer.is_read_only:
@@ -127,15 +133,17 @@ def overlaps_itself(shape: Sequence[int], strides: Sequence[int]) -> bool:
     return False
 
 
-def strided_storage(
-    shape: Sequence[int], strides: Sequence[int | None], offset: int | None, dtype: Any
-) -> MemRef:
-    """A zeroed memref of a strided type. What the type leaves open is made row-major."""
+def place(
+    shape: Sequence[int], strides: Sequence[int | None], offset: int | None
+) -> tuple[int, tuple[int, ...], int]:
+    """An offset and strides for a strided type, and the size of an allocation that holds it.
+
+    What the type leaves open is made row-major.
+    """
     steps = [0 if stride is None else stride for stride in strides]
     for axis in reversed(range(len(shape))):
         if strides[axis] is None:
             steps[axis] = max([1, *(abs(s) * n for s, n in zip(steps, shape, strict=True))])
     reaches = [max(n - 1, 0) * s for n, s in zip(shape, steps, strict=True)]
     start = -sum(reach for reach in reaches if reach < 0) if offset is None else offset
-    size = start + sum(reach for reach in reaches if reach > 0) + 1
-    return MemRef(Buffer(zeros([size], dtype)), start, tuple(shape), tuple(steps))
+    return start, tuple(steps), start + sum(reach for reach in reaches if reach > 0) + 1

@@ -106,6 +106,12 @@ class Scratch:
         if self.pending[direction]:
             raise SanitizerError(f"missing wait: a {direction} of this buffer is still in flight")
 
+    def check_aligned(self, box: MemRef, width: int, alignment: int) -> None:
+        if (address := self.address + box.offset * width) % alignment:
+            raise SanitizerError(
+                f"misaligned: scratch address {address} is not a multiple of {alignment} bytes"
+            )
+
     def check_valid(self, box: MemRef, start: Sequence[int]) -> None:
         if not (is_valid := box.over(self.is_valid)).all():
             raise SanitizerError(f"reads unwritten scratch at {_first(~is_valid, start)[1]}")

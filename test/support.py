@@ -127,12 +127,7 @@ def tiny_targets(draw):
     def pick(*values):
         return draw(st.sampled_from(values))
 
-    return f"""
-        cores = {pick(1, 3, 7)}
-        scratch_bytes = {pick(128, 500, 4096)}
-        block_bytes = {pick(4, 16, 32)}
-        [load]
-        kind = "nd"
+    nd = f"""kind = "nd"
         loops = {pick(2, 3, 5)}
         max_count = {pick(3, 7, 1000)}
         max_global_stride = {pick(15, 255, 10**6)}
@@ -141,9 +136,8 @@ def tiny_targets(draw):
         word_bytes = 4
         max_element_bytes = 8
         max_padding = {pick(0, 3, 255)}
-        cached = {pick("true", "false")}
-        [store]
-        kind = "burst"
+        cached = {pick("true", "false")}"""
+    burst = f"""kind = "burst"
         max_row_bytes = {pick(32, 100, 10**6)}
         max_rows = {pick(1, 3, 4095)}
         max_global_gap_bytes = {pick(0, 100, 10**9)}
@@ -151,7 +145,19 @@ def tiny_targets(draw):
         outer_loops = {pick(0, 1, 2)}
         max_outer_count = {pick(2, 1000)}
         max_outer_global_stride_bytes = {pick(200, 10**9)}
-        max_outer_scratch_stride_bytes = {pick(64, 10**6)}
+        max_outer_scratch_stride_bytes = {pick(64, 10**6)}"""
+    transpose = f"[transpose]\nlanes = 16\nmax_element_bytes = 4\nmax_repeats = {pick(1, 255)}"
+    gather = "[gather]\nmin_element_bytes = 2\nword_bytes = 4"
+    units = pick("", transpose, gather, f"{transpose}\n{gather}")
+    return f"""
+        cores = {pick(1, 3, 7)}
+        scratch_bytes = {pick(128, 500, 4096) + 4096 * ("lanes" in units)}
+        block_bytes = {pick(4, 16, 32)}
+        [load]
+        {pick(nd, burst)}
+        [store]
+        {pick(burst, burst, nd)}
+        {units}
         [cost]
         sector_bytes = {pick(16, 128)}
         min_tile_bytes = {pick(0, 256)}

@@ -27,3 +27,7 @@ def run() -> None:
 
 def translate() -> None:
     _launch("translate")
+
+
+def explain() -> None:
+    _launch("explain")

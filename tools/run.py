@@ -18,13 +18,14 @@ from ..runtime.calling import call
 from ..runtime.check import check
 from ..runtime.engines import ENGINES
 from ..runtime.memory import Array
+from ..runtime.proof import prove
 from .common import new_parser, run_tool, write_files
 
 _NAME = "tilefwk-run"
 
 
 def main(argv: Sequence[str]) -> int:
-    parser = new_parser(_NAME, "Runs a function of an MLIR file, or checks the file's permutes.")
+    parser = new_parser(_NAME, "Runs a function of an MLIR file, or checks or proves its permutes.")
     parser.add_argument("file", help="the input; - is standard input")
     parser.add_argument(
         "--entry", metavar="F", help="the function; by default the only one, or main"
@@ -39,10 +40,13 @@ def main(argv: Sequence[str]) -> int:
         action="store_true",
         help="lower each permute, run it on random bits and compare with NumPy",
     )
+    parser.add_argument(
+        "--prove", action="store_true", help="prove lowered IR right without running it"
+    )
     parser.add_argument("--target", metavar="T", help="for --check: a built-in name or a file")
     options = parser.parse_args(argv)
-    if options.check and (options.input or options.output or options.entry):
-        parser.error("--check takes no --input, --output or --entry")
+    if options.check + options.prove + bool(options.input or options.output or options.entry) > 1:
+        parser.error("--check and --prove go alone, with no --input, --output or --entry")
     if options.target and not options.check:
         parser.error("--target needs --check; lowered IR names its own target")
     return run_tool(_NAME, lambda: _run(options))
@@ -51,7 +55,7 @@ def main(argv: Sequence[str]) -> int:
 def _run(options: argparse.Namespace) -> None:
     module = read_file(options.file).module
     with located(module):
-        (_check if options.check else _call)(module, options)
+        (_check if options.check else _prove if options.prove else _call)(module, options)
 
 
 def _check(module: ModuleOp, options: argparse.Namespace) -> None:
@@ -60,6 +64,13 @@ def _check(module: ModuleOp, options: argparse.Namespace) -> None:
     found = check(module, LowerPermute(target))
     verdict = f" in {_count(found.runs, 'run')}: all match NumPy" if found.permutes else ""
     print(f"checked {_count(found.permutes, 'permute')}{verdict}")
+
+
+def _prove(module: ModuleOp, options: argparse.Namespace) -> None:
+    verdict = prove(module)
+    print(verdict.answer)
+    if verdict.cause is not None:
+        raise verdict.cause
 
 
 def _count(number: int, noun: str) -> str:

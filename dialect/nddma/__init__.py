@@ -2,13 +2,16 @@
 
 from xdsl.ir import Dialect
 
+from .boxes import BoxOp, Window
 from .control import GridOp, ImplementOp, LaunchOp, SplitOp, TilesOp
+from .rearrange import RearrangeOp
 from .scratch import SCRATCH, AllocOp, FillOp, InvalidateOp, RotateOp, WaitOp
 from .transfers import LoadOp, StoreOp, TransferOp
 
 __all__ = [
     "SCRATCH",
     "AllocOp",
+    "BoxOp",
     "FillOp",
     "GridOp",
     "ImplementOp",
@@ -16,12 +19,14 @@ __all__ = [
     "LaunchOp",
     "LoadOp",
     "Nddma",
+    "RearrangeOp",
     "RotateOp",
     "SplitOp",
     "StoreOp",
     "TilesOp",
     "TransferOp",
     "WaitOp",
+    "Window",
 ]
 
 Nddma = Dialect(
@@ -29,6 +34,6 @@ Nddma = Dialect(
     [
         *(ImplementOp, LaunchOp, TilesOp, SplitOp),
         *(AllocOp, FillOp, RotateOp, WaitOp, InvalidateOp),
-        *(LoadOp, StoreOp),
+        *(LoadOp, RearrangeOp, StoreOp),
     ],
 )

@@ -2,17 +2,12 @@
 
 from abc import ABC
 from collections.abc import Sequence
-from typing import NamedTuple, Self
 
-from xdsl.dialects.builtin import I64, DenseArrayBase, IndexType, IntegerAttr, MemRefType, UnitAttr
-from xdsl.ir import Attribute, SSAValue
+from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerAttr, UnitAttr
+from xdsl.ir import Attribute
 from xdsl.irdl import (
-    IRDLOperation,
     irdl_op_definition,
-    operand_def,
     opt_prop_def,
-    prop_def,
-    var_operand_def,
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -21,56 +16,26 @@ from ...errors import Error
 from ...planner.engines import Engine
 from ..checks import check_movable, padding_bits, verifying
 from ..foreign import Index
-from ..index_lists import pack_lists, parse_list, print_list, unpack_lists
-from ..types import shape_of, shaped, strides_of
+from ..index_lists import parse_list, print_list
+from ..types import strides_of
+from .boxes import BoxOp, Window
 from .control import launch_around
-from .scratch import bits_attr, check_buffer, is_scratch, parse_bits, scratch_layout
+from .scratch import check_buffer, is_scratch, parse_bits, scratch_layout
 
 
-class Window(NamedTuple):
-    """A memref, and the index at which a transfer starts in it."""
-
-    memref: SSAValue
-    offsets: Sequence[Index]
-
-
-class TransferOp(IRDLOperation, ABC):
+class TransferOp(BoxOp, ABC):
     """Moves a box of `sizes` between a view of global memory and a scratch buffer.
 
     An `async` transfer takes effect at the next `nddma.wait` for its buffer and direction.
     """
 
-    source = operand_def(MemRefType)
-    dest = operand_def(MemRefType)
-    dynamic_indices = var_operand_def(IndexType)
-    static_source_offsets = prop_def(DenseArrayBase[I64])
-    static_dest_offsets = prop_def(DenseArrayBase[I64])
-    static_sizes = prop_def(DenseArrayBase[I64])
     static_padding = opt_prop_def(DenseArrayBase[I64])
     padding_value = opt_prop_def(IntegerAttr)
     is_async = opt_prop_def(UnitAttr, prop_name="async")
 
-    def __init__(
-        self,
-        source: Window,
-        dest: Window,
-        sizes: Sequence[Index],
-        padding: Sequence[Index] = (),
-        padding_value: int = 0,
-    ) -> None:
-        lists = {"source_offsets": source.offsets, "dest_offsets": dest.offsets, "sizes": sizes}
-        properties, dynamic = pack_lists(**lists, **({"padding": padding} if padding else {}))
-        if padding:
-            properties["padding_value"] = bits_attr(padding_value, dest.memref)
-        super().__init__(operands=[source.memref, dest.memref, dynamic], properties=properties)
-
     @property
     def direction(self) -> str:
         return self.name.removeprefix("nddma.")
-
-    def _lists(self) -> list[list[Index]]:
-        names = ["source_offsets", "dest_offsets", "sizes"] + ["padding"] * self.is_padded
-        return unpack_lists(self, self.dynamic_indices, *names)
 
     @property
     def is_padded(self) -> bool:
@@ -84,15 +49,6 @@ class TransferOp(IRDLOperation, ABC):
     @property
     def padding_bits(self) -> int:
         return padding_bits(self.padding_value, self.dest)
-
-    @property
-    def windows(self) -> tuple[Window, Window]:
-        source_offsets, dest_offsets, *_ = self._lists()
-        return Window(self.source, source_offsets), Window(self.dest, dest_offsets)
-
-    @property
-    def sizes(self) -> list[Index]:
-        return self._lists()[2]
 
     @property
     def memory(self) -> Window:
@@ -137,69 +93,35 @@ class TransferOp(IRDLOperation, ABC):
                 carries_on_at = size * stride, size * scratch_strides[axis]
         return loops
 
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        is_async = parser.parse_optional_keyword("async")
-        source, source_offsets = parser.parse_unresolved_operand(), parse_list(parser)
-        parser.parse_keyword("to")
-        dest, dest_offsets = parser.parse_unresolved_operand(), parse_list(parser)
-        parser.parse_keyword("sizes")
-        sizes = parser.expect(lambda: parse_list(parser), "expected a list of sizes")
-        padding = parse_list(parser) if parser.parse_optional_keyword("pad") else None
-        value = parse_bits(parser) if padding else 0
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        source_type: Attribute = parser.parse_type()
-        parser.parse_punctuation(",")
-        dest_type: Attribute = parser.parse_type()
-        op = cls(
-            Window(parser.resolve_operand(source, source_type), source_offsets or [0] * len(sizes)),
-            Window(parser.resolve_operand(dest, dest_type), dest_offsets or [0] * len(sizes)),
-            sizes,
-            padding or (),
-            value,
-        )
-        op.is_async = UnitAttr() if is_async else None
-        op.attributes |= attributes
-        return op
+    @staticmethod
+    def parse_prefix(parser: Parser) -> dict[str, Attribute]:
+        return {"async": UnitAttr()} if parser.parse_optional_keyword("async") else {}
 
-    def print(self, printer: Printer) -> None:
-        for word, (memref, offsets) in zip(
-            (" async " if self.is_async else " ", " to "), self.windows, strict=True
-        ):
-            printer.print_string(word)
-            printer.print_operand(memref)
-            if any(offset != 0 for offset in offsets):
-                print_list(printer, offsets)
-        printer.print_string(" sizes ")
-        print_list(printer, self.sizes)
+    @property
+    def prefix(self) -> str:
+        return "async" if self.is_async else ""
+
+    @staticmethod
+    def parse_suffix(parser: Parser) -> tuple[Sequence[Index], int]:
+        padding = parse_list(parser) if parser.parse_optional_keyword("pad") else None
+        return (padding, parse_bits(parser)) if padding else ((), 0)
+
+    def print_suffix(self, printer: Printer) -> None:
         if self.is_padded:
             printer.print_string(" pad ")
             print_list(printer, self.padding)
             printer.print_string(f" with {self.padding_bits:#x}")
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
-        printer.print_list((self.source.type, self.dest.type), printer.print_attribute)
 
     def verify_(self) -> None:
+        super().verify_()
         with verifying():
-            launch_around(self)
             check_buffer(self.scratch.memref)
             check_movable(self.memory.memref.type)
             if is_scratch(self.memory.memref.type):
                 raise Error(f"one side must be in global memory, got {self.memory.memref.type}")
-            if shaped(self.source).element_type != shaped(self.dest).element_type:
-                raise Error("both sides must have the same element type")
             if self.is_padded and (self.direction, len(self.padding)) != ("load", len(self.sizes)):
                 raise Error("only a load can pad, and it needs one amount for each axis")
             padding_bits(self.padding_value, self.dest)
-            for memref, offsets in self.windows:
-                rank = len(shape_of(memref))
-                if not rank == len(offsets) == len(self.sizes):
-                    raise Error(
-                        f"{memref.type} needs {rank} offsets and sizes, "
-                        f"got {len(offsets)} and {len(self.sizes)}"
-                    )
 
 
 @irdl_op_definition

@@ -10,7 +10,7 @@ from ...dialect.foreign import attribute, groups_of, kept_axes, window_of
 from ...dialect.types import is_dense, shape_of, strides_of
 from ...layout import permutation
 from ..machine import Machine, Step, handles
-from ..memory import Array, MemRef, SanitizerError, row_major, strided_storage, zeros
+from ..memory import Array, Buffer, MemRef, SanitizerError, place, row_major, zeros
 from .scalars import from_bits, to_bits
 from .tensors import bits_type, expanded_shape, filled_shape, slices
 
@@ -19,7 +19,8 @@ def allocate(like: Any, shape: Sequence[int]) -> MemRef:
     """Zeroed memory for a value of memref type."""
     if is_dense(like):
         return MemRef.dense(zeros(shape, bits_type(like)))
-    return strided_storage(shape, *strides_of(like), bits_type(like))
+    offset, strides, size = place(shape, *strides_of(like))
+    return MemRef(Buffer(zeros([size], bits_type(like))), offset, tuple(shape), strides)
 
 
 def _as_declared(view: MemRef, op: Operation) -> tuple[MemRef]:

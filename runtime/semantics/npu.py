@@ -12,10 +12,11 @@ import numpy as np
 
 from ...dialect import nddma
 from ...dialect.nddma.control import launch_around
+from ...dialect.nddma.rearrange import table_bytes
 from ...dialect.nddma.scratch import scratch_layout
 from ...dialect.types import element_of
 from ..machine import Machine, Step, handles
-from ..memory import Buffer, MemRef, SanitizerError, element_with
+from ..memory import Buffer, MemRef, SanitizerError
 from ..sanitizer import Core, Ledger, Scratch
 from .moves import copied_shape
 
@@ -59,6 +60,7 @@ def implement(op: nddma.ImplementOp, machine: Machine) -> Step:
 
 @handles("nddma.launch")
 def launch(op: nddma.LaunchOp, machine: Machine) -> Step:
+    tables = table_bytes(op)
     stores = [inner for inner in op.walk() if isinstance(inner, nddma.StoreOp)]
 
     def run() -> None:
@@ -69,8 +71,8 @@ def launch(op: nddma.LaunchOp, machine: Machine) -> Step:
             if ledger.is_open:
                 for store, output in zip(outside, outputs, strict=True):
                     ledger.expect(output, store)
-            for number in range(op.cores.value.data):
-                machine.core = Core(number)
+            for number in machine.sample(range(op.cores.value.data)):
+                machine.core = Core(number, used_bytes=tables)
                 machine.run(op.body.block)
                 _check_drained(machine)
             machine.core = None
@@ -115,10 +117,10 @@ def _walk(op: nddma.GridOp, machine: Machine, share: Callable[[int], Iterable[in
 def tiles(op: nddma.TilesOp, machine: Machine) -> Step:
     cores = launch_around(op).cores.value.data
 
-    def share(count: int) -> range:
+    def share(count: int) -> Iterable[int]:
         number, (each, extra) = core_of(machine).number, divmod(count, cores)
         first = number * each + min(number, extra)
-        return range(first, first + each + (number < extra))
+        return machine.sample(range(first, first + each + (number < extra)))
 
     return _walk(op, machine, share)
 
@@ -141,7 +143,12 @@ def alloc(op: nddma.AllocOp, machine: Machine) -> Step:
                 f"over scratch_bytes = {target.scratch_bytes} of target {target.name}"
             )
         count = size // element.width
-        view = MemRef(Buffer(np.zeros(count, element.bits)), offset, tuple(shape), tuple(strides))
+        view = MemRef(
+            Buffer(np.zeros(count, machine.constant(0, element).dtype)),
+            offset,
+            tuple(shape),
+            tuple(strides),
+        )
         core.buffers.append(Scratch(view, core.used_bytes, np.zeros(count, np.bool_)))
         core.used_bytes += size
         return (core.buffers[-1],)
@@ -166,8 +173,7 @@ def fill(op: nddma.FillOp, machine: Machine) -> Step:
     def run(buffer: Scratch) -> None:
         buffer.check_idle("load")
         buffer.check_idle("store")
-        data = buffer.view.buffer.data
-        data[...] = element_with(op.bits, data.dtype)
+        buffer.view.buffer.data[...] = machine.constant(op.bits, element_of(op.buffer))
         buffer.is_valid.fill(True)
 
     return effect(run)

@@ -1,4 +1,4 @@
-"""`nddma.load` and `nddma.store`: one strided copy each, after every check that hardware lacks."""
+"""Loads, rearranges and stores: one strided copy each, after every check that hardware lacks."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -6,14 +6,14 @@ from math import prod
 from operator import add
 from typing import Any, cast
 
-import numpy as np
-
 from ...dialect import nddma
 from ...dialect.nddma.control import launch_around
 from ...dialect.types import element_of
+from ...layout.size import round_up
 from ...planner.engines import Loop
+from ...planner.units import TransposeUnit
 from ..machine import Machine, Step, handles
-from ..memory import MemRef, SanitizerError, element_with, overlaps_itself
+from ..memory import MemRef, SanitizerError, overlaps_itself
 from ..sanitizer import Ledger, Scratch
 from .npu import core_of, effect
 
@@ -48,7 +48,7 @@ def transfer(op: nddma.TransferOp, machine: Machine) -> Step:
     memory, scratch, lists = op.memory, op.scratch, (op.sizes, op.padding)
     element, is_padded, is_async = element_of(op.source), op.is_padded, op.is_async
     alignment = engine.scratch_alignment(launch_around(op).target.block_bytes)
-    constant = element_with(op.padding_bits, np.dtype(element.bits))
+    constant = machine.constant(op.padding_bits, element)
 
     def run(*_: Any) -> None:
         core, ledger = core_of(machine), cast(Ledger, machine.ledger)
@@ -58,10 +58,7 @@ def transfer(op: nddma.TransferOp, machine: Machine) -> Step:
         start, scratch_start = machine.indices(memory.offsets), machine.indices(scratch.offsets)
         outer, inner = view.box(start, sizes), buffer.view.box(scratch_start, sizes)
         check_limits(outer.shape, tuple(padding), outer.strides, inner.strides)
-        if (address := buffer.address + inner.offset * element.width) % alignment:
-            raise SanitizerError(
-                f"misaligned: scratch address {address} is not a multiple of {alignment} bytes"
-            )
+        buffer.check_aligned(inner, element.width, alignment)
         buffer.check_idle("store" if is_load else "load")
         whole = (
             buffer.view.box(scratch_start, list(map(add, sizes, padding))) if is_padded else inner
@@ -91,5 +88,38 @@ def transfer(op: nddma.TransferOp, machine: Machine) -> Step:
             buffer.pending[op.direction].append((op, take_effect))
         else:
             take_effect()
+
+    return effect(run)
+
+
+@handles("nddma.rearrange")
+def rearrange(op: nddma.RearrangeOp, machine: Machine) -> Step:
+    target, width = launch_around(op).target, element_of(op.source).width
+    windows, written_sizes, granules = op.windows, op.sizes, op.granules
+    source_alignment = target.block_bytes if isinstance(op.unit, TransposeUnit) else 1
+
+    @lru_cache(maxsize=256)
+    def check_limits(*sizes: int) -> None:
+        if broken := op.broken_limit(list(sizes)):
+            raise SanitizerError(f"breaks a hardware limit of {target.name}: {broken}")
+
+    def run(source: Scratch, dest: Scratch, *_: int) -> None:
+        sizes, (read_at, write_at) = (
+            machine.indices(written_sizes),
+            (machine.indices(window.offsets) for window in windows),
+        )
+        if source is dest:
+            raise SanitizerError("the source and the destination are the same buffer")
+        check_limits(*sizes)
+        touched = list(map(round_up, sizes, granules))
+        source.check_aligned(source.view.box(read_at, touched), width, source_alignment)
+        dest.check_aligned(clobbered := dest.view.box(write_at, touched), width, target.block_bytes)
+        for buffer, direction in ((source, "load"), (dest, "load"), (dest, "store")):
+            buffer.check_idle(direction)
+        before, after = source.view.box(read_at, sizes), dest.view.box(write_at, sizes)
+        source.check_valid(before, read_at)
+        clobbered.over(dest.is_valid)[...] = False
+        after.over(dest.is_valid)[...] = True
+        after.read()[...] = before.read()
 
     return effect(run)

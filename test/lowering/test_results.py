@@ -1,5 +1,7 @@
 """Lowered IR gives NumPy's bits, under the sanitizer."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -39,7 +41,9 @@ def test_dynamic_shapes_lower_once_and_run_at_any_size(case, element, data):
     shape, perm = case
     declared = [data.draw(st.sampled_from([extent, None])) for extent in shape]
     tile = data.draw(st.none() | st.tuples(*(st.integers(1, 4) for _ in shape)))
-    lowered = tilefwk.lower(permute_ir(declared, perm, element), cores=3, tile=tile)
+    target = data.draw(st.sampled_from(["ascend950", "ascend910b"]))
+    tile = tile and [min(size, 2) for size in tile] if target == "ascend910b" else tile
+    lowered = tilefwk.lower(permute_ir(declared, perm, element), target, cores=3, tile=tile)
     for scale in (0, 1, 2):
         sizes = [
             n if known else (n * scale + 1) // 2 for n, known in zip(shape, declared, strict=True)
@@ -83,6 +87,28 @@ def test_every_element_type(element):
 )
 def test_inputs_that_broke_other_compilers(shape, perm, element):
     assert_permutes(tilefwk.lower(permute_ir(shape, perm, element)), shape, perm, element)
+
+
+def test_ascend910b_refuses_8_bit_floats_and_names_the_target_that_has_them():
+    for element in ("f8E5M2", "!tilefwk.hif8"):
+        with pytest.raises(tilefwk.Error, match=f"no element type {element}; ascend950 has it"):
+            tilefwk.lower(permute_ir([4, 4], [1, 0], element), "ascend910b")
+
+
+@pytest.mark.parametrize(
+    ("shape", "perm", "element", "unit"),
+    [
+        ([300, 500], [1, 0], "f16", "transpose"),
+        ([300, 500], [1, 0], "i64", "gather"),
+        ([3000, 3], [1, 0], "f32", "gather"),
+        ([3000, 3], [1, 0], "i8", "transpose"),
+        ([30, 50, 64], [1, 0, 2], "f16", None),
+    ],
+)
+def test_ascend910b_rearranges_a_moved_last_axis_in_scratch(shape, perm, element, unit):
+    lowered = tilefwk.lower(permute_ir(shape, perm, element), "ascend910b")
+    assert re.findall(r"nddma.rearrange (\w+)", lowered) == [unit] * bool(unit)
+    assert_permutes(lowered, shape, perm, element)
 
 
 @pytest.mark.parametrize("part", range(4))

@@ -1,0 +1,10 @@
+"""Ascend C as an output format."""
+
+from ..lowering.ascendc import emit
+from .text import Document
+from .writing import Output
+
+
+def outputs(document: Document, path: str) -> list[Output]:
+    text = emit(document.module)
+    return [(path, lambda file: file.write(text.encode()))]

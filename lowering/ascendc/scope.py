@@ -1,0 +1,102 @@
+"""What the values of an `nddma.implement` are called in its kernels."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Operation, SSAValue
+
+from ...dialect import nddma
+from ...dialect.foreign import Index, constant_of, name_of, window_of
+from ...dialect.types import element_of, is_dense, strides_of
+from ...errors import Error
+from ...planner.engines import NdEngine
+from ...planner.target import Target
+from . import code
+from .code import Expr
+
+_ARITHMETIC = {
+    "arith.addi": code.add,
+    "arith.subi": code.subtract,
+    "arith.muli": code.multiply,
+    "arith.divui": code.divide,
+    "arith.remui": code.remainder,
+    "arith.minsi": code.minimum,
+}
+
+
+class View(NamedTuple):
+    tensor: str
+    offset: Expr
+    shape: Sequence[Expr]
+    strides: Sequence[Expr]
+    start: int
+    """The offset that the kernel's pointer already includes."""
+
+
+class Scope:
+    def __init__(self, op: nddma.ImplementOp, target: Target) -> None:
+        self.width = element_of(op.source).width
+        self.word = min(self.width, 8 if isinstance(target.load, NdEngine) else 4)
+        """The bytes of `T`, the unsigned integer that carries an element, or a part of one."""
+        self.names: dict[SSAValue, Expr] = {}
+        self.views: dict[SSAValue, View] = {}
+        shape = [f"dim{axis}" if n is None else n for axis, n in enumerate(op.static_extents)]
+        self.parameters = [extent for extent in shape if isinstance(extent, str)]
+        for index, extent in zip(op.shape or (), shape, strict=False):
+            if not isinstance(index, int):
+                self.names[index] = extent
+        for tensor, value, layout in zip(("src", "dst"), op.operands, op.layouts, strict=False):
+            extents = [
+                radix or code.divide_up(1 if axis is None else shape[axis], unit)
+                for axis, unit, radix in layout.digits
+            ]
+            static, offset = strides_of(value)
+            strides: list[Expr] = [
+                f"{tensor}Stride{a}" if s is None else s for a, s in enumerate(static)
+            ]
+            if is_dense(value):
+                strides = [code.product(extents[axis + 1 :]) for axis in range(len(extents))]
+            else:
+                self.parameters += [stride for stride in strides if isinstance(stride, str)]
+            self.views[value] = View(tensor, offset or 0, extents, strides, offset or 0)
+
+    def index(self, index: Index) -> Expr:
+        if isinstance(index, int):
+            return index
+        if index in self.names:
+            return self.names[index]
+        if isinstance(constant := constant_of(index), IntegerAttr):
+            return constant.value.data
+        raise Error("cannot emit a kernel that uses a value from outside its nddma.implement")
+
+    def indices(self, indices: Iterable[Index]) -> list[Expr]:
+        return list(map(self.index, indices))
+
+    def view(self, value: SSAValue) -> View:
+        if value not in self.views:
+            raise Error("cannot emit a kernel that uses a memref from outside its nddma.implement")
+        return self.views[value]
+
+    def tensor_at(self, tensor: Expr, elements: Expr) -> str:
+        words = code.multiply(elements, self.width // self.word)
+        return f"{tensor}[{words}]" if words != 0 else str(tensor)
+
+    def evaluate(self, op: Operation) -> None:
+        """Takes in an op that has no effect. Its expression is written where it is used."""
+        name = name_of(op)
+        if name in _ARITHMETIC:
+            self.names[op.results[0]] = _ARITHMETIC[name](*self.indices(op.operands))
+        elif name == "memref.dim" and isinstance(axis := self.index(op.operands[1]), int):
+            self.names[op.results[0]] = self.view(op.operands[0]).shape[axis]
+        elif name == "memref.extract_strided_metadata":
+            _, offset, shape, strides, _ = self.view(op.operands[0])
+            self.names.update(zip(op.results[1:], [offset, *shape, *strides], strict=True))
+        elif name == "memref.reinterpret_cast":
+            offsets, shape, strides = map(self.indices, window_of(op))
+            parent = self.view(op.operands[0])
+            self.views[op.results[0]] = parent._replace(
+                offset=offsets[0], shape=shape, strides=strides
+            )
+        elif name != "arith.constant":
+            raise Error(f"cannot emit '{name}' as Ascend C")

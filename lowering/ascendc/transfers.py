@@ -1,0 +1,143 @@
+"""A load or a store as one call. This is where the API's units are met.
+
+NDDMA counts elements from start to start. `DataCopyPad` counts gaps: in bytes in global memory,
+and in 32-byte blocks in scratch. Loop mode counts bytes from start to start. Index 0 is innermost.
+"""
+
+from typing import NamedTuple
+
+from ...dialect import nddma
+from ...dialect.nddma.scratch import scratch_layout
+from ...planner.engines import BurstEngine, NdEngine
+from . import code
+from .code import Code, Expr, braces, cast, multiply
+from .scope import Scope
+
+_BLOCK_BYTES = 32
+
+
+class _Loop(NamedTuple):
+    trips: Expr
+    global_stride: Expr
+    scratch_stride: int
+    padding: Expr = 0
+
+
+def scratch_offset(window: nddma.Window, scope: Scope) -> Expr:
+    _, strides, offset = scratch_layout(window.memref)
+    return code.add(offset, code.dot(scope.indices(window.offsets), strides))
+
+
+def emit_transfer(op: nddma.TransferOp, scope: Scope, out: Code) -> None:
+    view, scratch_strides = scope.view(op.memory.memref), scratch_layout(op.scratch.memref)[1]
+    sizes, padding = scope.indices(op.sizes), scope.indices(op.padding)
+    loops = [
+        _Loop(
+            code.product(sizes[a] for a in axes),
+            view.strides[axes[0]],
+            scratch_strides[axes[0]],
+            padding[axes[0]],
+        )
+        for axes in op.hardware_loops()
+    ]
+    start = code.dot(scope.indices(op.memory.offsets), view.strides)
+    memory = scope.tensor_at(view.tensor, code.add(code.subtract(view.offset, view.start), start))
+    scratch = scope.tensor_at(scope.index(op.scratch.memref), scratch_offset(op.scratch, scope))
+    if isinstance(engine := op.engine, NdEngine):
+        _nd_copy(op, engine, loops, memory, scratch, scope, out)
+    else:
+        _burst(op, engine, loops, memory, scratch, scope, out)
+
+
+def _field(trips: Expr, value: Expr, limit: int, is_run_time: bool) -> Expr:
+    return f"Field({trips}, {value}, {limit})" if is_run_time else value
+
+
+def _nd_copy(
+    op: nddma.TransferOp,
+    engine: NdEngine,
+    loops: list[_Loop],
+    memory: str,
+    scratch: str,
+    scope: Scope,
+    out: Code,
+) -> None:
+    parts, words = scope.width // scope.word, max(1, scope.word // engine.word_bytes)
+    if any(isinstance(loop.global_stride, str) for loop in loops):
+        lasts = [code.subtract(code.add(loop.trips, loop.padding), 1) for loop in loops]
+        span = code.dot(lasts, (loop.global_stride for loop in loops))
+        out.line(f"if ({span} >= {engine.max_span_bytes // scope.width}) Trap();")
+    loops = [
+        _Loop(
+            trips,
+            _field(
+                trips,
+                multiply(outer, parts),
+                engine.max_global_stride // words,
+                isinstance(outer, str),
+            ),
+            inner * parts,
+            padding,
+        )
+        for trips, outer, inner, padding in loops
+    ]
+    loops = [_Loop(parts, 1, 1)] * (parts > 1 or not loops) + loops
+    fields = {
+        "source strides": [cast("uint64_t", loop.global_stride) for loop in loops],
+        "scratch strides": [loop.scratch_stride for loop in loops],
+        "sizes": [cast("uint32_t", loop.trips) for loop in loops],
+        "left padding": [0] * len(loops),
+        "right padding": [cast("uint8_t", loop.padding) for loop in loops],
+    }
+    out.line(f"DataCopy<T, {len(loops)}>({scratch}, {memory}, {{{{")
+    for name, values in fields.items():
+        out.line(f"    {braces(values)},  // {name}")
+    out.line(f"}}, {op.padding_bits:#x}}});")
+
+
+def _burst(
+    op: nddma.TransferOp,
+    engine: BurstEngine,
+    loops: list[_Loop],
+    memory: str,
+    scratch: str,
+    scope: Scope,
+    out: Code,
+) -> None:
+    width, is_load = scope.width, isinstance(op, nddma.LoadOp)
+    has_row = bool(loops) and (loops[0].global_stride, loops[0].scratch_stride) == (1, 1)
+    row_bytes = multiply(loops[0].trips if has_row else 1, width)
+    rows, *outer = loops[has_row:] or [_Loop(1, 0, 0)]
+    gaps: list[Expr] = [0, 0]
+    if rows.trips != 1:
+        gap = code.subtract(multiply(rows.global_stride, width), row_bytes)
+        pitch = rows.scratch_stride * width // _BLOCK_BYTES
+        gaps = [
+            _field(
+                rows.trips, gap, engine.max_global_gap_bytes, isinstance(rows.global_stride, str)
+            ),
+            code.subtract(pitch, code.divide_up(row_bytes, _BLOCK_BYTES)),
+        ]
+    direction = f"DataCopyMVType::{'OUT_TO_UB' if is_load else 'UB_TO_OUT'}"
+    if outer:
+        outer += [_Loop(1, 0, 0)] * (2 - len(outer))
+        fields = [cast("uint32_t", loop.trips) for loop in outer]
+        for trips, stride, scratch_stride, _ in outer:
+            limit = engine.max_outer_global_stride_bytes
+            step = cast(
+                "uint64_t", _field(trips, multiply(stride, width), limit, isinstance(stride, str))
+            )
+            fields += [step, str(scratch_stride * width)][:: 1 if is_load else -1]
+        out.line(f"SetLoopModePara({braces(fields)}, {direction});")
+    source_gap, dest_gap = (cast("Gap", gap) for gap in (gaps if is_load else gaps[::-1]))
+    shape = braces(
+        [cast("uint16_t", rows.trips), cast("uint32_t", row_bytes), source_gap, dest_gap, 0]
+    )
+    if is_load:
+        out.line(f"DataCopyPad({scratch}, {memory},")
+        out.line(f"    DataCopyExtParams{shape}, DataCopyPadExtParams<T>{{false, 0, 0, 0}});")
+    else:
+        out.line(f"DataCopyPad({memory}, {scratch},")
+        out.line(f"    DataCopyExtParams{shape});")
+    if outer:
+        out.line(f"ResetLoopModePara({direction});")

@@ -1,0 +1,88 @@
+"""Compares the copies that launches make with those that the specification asks for."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import permutations
+from typing import NamedTuple
+
+from ...dialect import nddma
+from ...dialect.builder import OpBuilder
+from ...dialect.symbols import Symbols
+from ...layout.pieces import Piece
+from .launches import Summary
+from .polynomial import ONE, ZERO, Poly, require
+from .values import Values
+
+
+class _Axis(NamedTuple):
+    extent: Poly
+    padding: Poly
+    source_stride: Poly
+    dest_stride: Poly
+
+
+class _Copy(NamedTuple):
+    """In normal form, so that two which move the same elements in the same way are equal."""
+
+    source_offset: Poly | None
+    dest_offset: Poly
+    axes: tuple[_Axis, ...]
+    bits: int | None
+
+
+def _normal(source: Poly | None, dest: Poly, axes: Iterable[_Axis], bits: int | None) -> _Copy:
+    kept = [
+        axis if source is not None else axis._replace(source_stride=ZERO)
+        for axis in axes
+        if (axis.extent, axis.padding) != (ONE, ZERO)
+    ]
+    while pair := next(
+        (p for p in permutations(range(len(kept)), 2) if _continues(kept, *p)), None
+    ):
+        outer, inner = pair
+        kept[inner] = kept[inner]._replace(extent=kept[inner].extent * kept[outer].extent)
+        del kept[outer]
+    has_padding = source is None or any(axis.padding != ZERO for axis in kept)
+    return _Copy(source, dest, tuple(sorted(kept)), bits if has_padding else None)
+
+
+def _continues(axes: Sequence[_Axis], outer: int, inner: int) -> bool:
+    a, b = axes[outer], axes[inner]
+    is_next = (
+        a.dest_stride == b.extent * b.dest_stride and a.source_stride == b.extent * b.source_stride
+    )
+    return is_next and a.padding == ZERO == b.padding
+
+
+def _made_by(summary: Summary) -> _Copy:
+    (source, amounts, bits), dest = summary.contents, summary.dest
+    require(
+        dest.side == "dest" and (source is None or source.side == "source"),
+        "it copies the right way",
+    )
+    padding = [Poly.of(amount) for amount in amounts or [0] * len(summary.extents)]
+    data = map(Poly.__sub__, summary.extents, padding)
+    axes = map(_Axis, data, padding, (source or dest).strides, dest.strides)
+    return _normal(source.offset if source else None, dest.offset, axes, bits)
+
+
+def _asked_for(piece: Piece, source: Poly, dest: Poly, bits: int, values: Values) -> _Copy:
+    copy = piece.copy
+    columns = map(values.sizes, (copy.shape, piece.padding, copy.source_strides, copy.dest_strides))
+    return _normal(None if piece.source_start is None else source, dest, map(_Axis, *columns), bits)
+
+
+def match_specification(op: nddma.ImplementOp, summaries: Sequence[Summary]) -> None:
+    """A permute is one piece. How a relayout falls into pieces is part of its definition."""
+    values = summaries[0].values if summaries else Values(op)
+    pieces = Symbols(OpBuilder(op)).pieces_of(op)
+    require(pieces is not None, "one pass can make this copy")
+    made, wanted, bits = Counter(map(_made_by, summaries)), Counter[_Copy](), op.padding_bits
+    for piece, source_offset, dest_offset in pieces or ():
+        source, dest = values.size(source_offset), values.size(dest_offset)
+        if (whole := _asked_for(piece, source, dest, bits, values)) in made:
+            wanted[whole] += 1
+            continue
+        for part, skipped in piece.without_padding():
+            wanted[_asked_for(part, source, dest + values.size(skipped), bits, values)] += 1
+    require(made == wanted, "the launches make this very copy")

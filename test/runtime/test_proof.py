@@ -1,0 +1,160 @@
+import random
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tilefwk
+from recipes import layout_moves, recipes
+from support import (
+    ROOT,
+    TYPE_OF_WIDTH,
+    move_ir,
+    parsed,
+    permute_ir,
+    permutes,
+    random_array,
+    read_cases,
+    tiny_targets,
+    tool,
+    vendor_cases,
+)
+from tilefwk.runtime.proof import prove
+
+TARGETS = ["ascend950", "ascend910b"]
+
+
+def assert_proved(lowered):
+    verdict = prove(parsed(lowered))
+    assert verdict.answer.startswith("proved"), verdict.cause
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", ["hptt", "workloads", "permutes", "tilings"])
+def test_every_plan_for_the_case_files_is_proved(name, target):
+    ours = ROOT / "bench" / "cases" / f"{name}.jsonl"
+    for case in read_cases(ours) if ours.exists() else vendor_cases(name):
+        # To the proof, an 8-bit float is as good as the integer, which both targets have.
+        element = "i8" if "f8" in case["dtype"] else case["dtype"]
+        assert_proved(tilefwk.lower(permute_ir(case["shape"], case["perm"], element), target))
+
+
+@settings(max_examples=80)
+@given(permutes(), st.sampled_from(list(TYPE_OF_WIDTH.values())), tiny_targets(), st.data())
+def test_permutes_are_proved_for_all_sizes(target_file, case, element, target, data):
+    shape, perm = case
+    declared = [data.draw(st.sampled_from([extent, extent, None])) for extent in shape]
+    assert_proved(tilefwk.lower(permute_ir(declared, perm, element), target_file(target)))
+
+
+@settings(max_examples=60)
+@given(layout_moves(), st.sampled_from(TARGETS), st.data())
+def test_relayouts_are_proved_for_all_sizes(case, target, data):
+    shape, perm, element, before, after, padding = case
+    declared = [data.draw(st.sampled_from([extent, extent, None])) for extent in shape]
+    text = move_ir(declared, perm, element, before.encoding, after.encoding, padding)
+    assert_proved(tilefwk.lower(text, target))
+
+
+def originals():
+    """Right IR, with an input and the right result."""
+    for shape, declared, perm, element, target, tile in [
+        ([37, 50], None, [1, 0], "f32", "ascend950", [8, 16]),
+        ([37, 50], [None, None], [1, 0], "f16", "ascend950", [8, 16]),
+        ([40, 50], None, [1, 0], "i8", "ascend910b", [36, 20]),
+        ([9, 7, 5], None, [2, 0, 1], "i64", "ascend910b", [4, 7, 2]),
+        ([3, 2, 3, 2, 3, 2, 5], None, [6, 5, 4, 3, 2, 1, 0], "f16", "ascend950", [2] * 7),
+    ]:
+        array, text = random_array(shape, element), permute_ir(declared or shape, perm, element)
+        yield tilefwk.lower(text, target, cores=2, tile=tile), array, array.transpose(perm)
+    array, nz = random_array([21, 37], "f16"), recipes(2, 2)[5]
+    for target in TARGETS:
+        text = move_ir(array.shape, [0, 1], "f16", None, nz.encoding, padding=7)
+        yield tilefwk.lower(text, target, cores=2, tile=[16, 16]), array, nz.store(array, 7)
+
+
+def mutate(text, chance):
+    """Changes one stride, offset, size, tile bound or wait inside the implement op."""
+    lines = text.split("\n")
+    first = next(n for n, line in enumerate(lines) if "nddma.implement" in line) + 1
+    last = next(n for n, line in enumerate(lines) if "to_tensor" in line)
+    number = chance.randrange(first, last)
+    line = lines[number]
+    if "nddma.wait" in line:
+        lines[number] = chance.choice(
+            ["", re.sub("load|store", lambda m: {"load": "store"}.get(m[0], "load"), line)]
+        )
+    elif chance.random() < 0.3 and (found := re.findall(r"strided<[^>]*>", line)):
+        # A type changes wherever it is written, and so does the cast that makes it.
+        old = chance.choice(found)
+        new = _change(old, r"\d+", chance)
+        strides = [re.search(r"\[.*\]", type)[0] for type in (old, new)]
+        return text.replace(old, new).replace(*(f"strides: {numbers}" for numbers in strides))
+    else:
+        head, colon, types = line.partition(" : ")
+        indices = r"(?<=[\[ ])(?:\d+|%[ijnm]\d\w*)(?=[\],]|$)"
+        lines[number] = _change(head, indices, chance) + colon + types
+    return "\n".join(lines)
+
+
+def _change(text, pattern, chance):
+    if not (matches := list(re.finditer(pattern, text))):
+        return text
+    match = chance.choice(matches)
+    if match[0].isdigit():
+        value = int(match[0])
+        new = chance.choice([value + 1, max(value - 1, 0), value * 2, value // 2])
+    else:
+        new = chance.choice([0, 1, 8, *(other[0] for other in matches)])
+    return f"{text[: match.start()]}{new}{text[match.end() :]}"
+
+
+def test_no_mutant_that_changes_the_result_is_proved():
+    chance, cases = random.Random(0), list(originals())
+    mutants = wrong = refuted = 0
+    while mutants < 600:
+        text, array, expected = chance.choice(cases)
+        try:
+            if (mutant := mutate(text, chance)) == text:
+                continue
+            module = parsed(mutant)
+        except tilefwk.Error:
+            continue  # The verifier got there first.
+        mutants += 1
+        answer = prove(module).answer
+        try:
+            is_right = tilefwk.run(module, array)[0].tobytes() == np.ravel(expected).tobytes()
+        except tilefwk.Error:
+            is_right = False
+        assert is_right or not answer.startswith("proved"), mutant
+        assert not is_right or answer != "refuted" or "?" in mutant, mutant
+        wrong += not is_right
+        refuted += answer == "refuted"
+    print(f"{mutants} mutants, {wrong} wrong, {refuted} refuted")
+    assert refuted >= 0.95 * wrong >= 400
+
+
+HUGE = permute_ir([7000, 4000000], [1, 0], "i8")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[1, 7000]", "[1, 6999]", r"output element \[0, 6999\] source element \[0, 1\], not"),
+        ("tiles [7000, 4000000]", "tiles [7000, 2000000]", r"\[3999999, 6999\] is never written"),
+        ("nddma.wait load", "nddma.wait store", "missing wait"),
+    ],
+)
+def test_a_28_gb_copy_is_refuted_with_a_concrete_element(old, new, message):
+    result = tool("run", "--prove", "-", stdin=tilefwk.lower(HUGE).replace(old, new))
+    assert (result.returncode, result.stdout) == (1, "refuted\n")
+    assert re.search(message, result.stderr)
+
+
+def test_only_proved_exits_with_0():
+    assert tool("run", "--prove", "-", stdin=tilefwk.lower(HUGE)).returncode == 0
+    result = tool("run", "--prove", "-", stdin=HUGE)
+    assert (result.returncode, result.stdout) == (1, "unknown\n")
+    assert "<stdin>:2:12: error: this is not lowered" in result.stderr

@@ -1,0 +1,98 @@
+"""`tilefwk-explain`."""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..dialect.builder import OpBuilder
+from ..dialect.copy import CopyOp
+from ..dialect.location import located, position_of
+from ..dialect.nddma import LaunchOp
+from ..dialect.symbols import Symbols
+from ..dialect.types import element_of, show_shape
+from ..errors import Error
+from ..interop.reading import read_file
+from ..lowering.copy_to_nddma import LowerCopy
+from ..lowering.lower_permute import to_copies
+from ..planner.api import plan
+from ..planner.explain import Report, explain
+from ..planner.target import DEFAULT_TARGET, load_target
+from .common import new_parser, run_tool, write_text
+from .explain_table import table
+
+_NAME = "tilefwk-explain"
+_PAGE = Path(__file__).with_name("explain.html")
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = new_parser(_NAME, "Shows the plan for a file's permutes or a shape, and why it won.")
+    parser.add_argument("file", nargs="?", help="MLIR or an ONNX model; - is standard input")
+    parser.add_argument("--shape", type=extents, help="as in 8,64,56, with ? for a dynamic extent")
+    parser.add_argument("--perm", type=integers, help="by default, the reversal")
+    parser.add_argument("--dtype", default="f32", help="by default f32")
+    parser.add_argument("--target", default=DEFAULT_TARGET, help="a built-in name or a file")
+    parser.add_argument("--cores", type=int, help="pins the most cores to use")
+    parser.add_argument("--tile", type=integers, help="pins the tile, in the input's axis order")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    parser.add_argument("--html", metavar="OUT", help="also write a self-contained page")
+    # argparse would take a perm such as -1,0 for a flag.
+    words = " \0".join(argv).replace("--perm \0-", "--perm=-").split(" \0") if argv else []
+    options = parser.parse_args(words)
+    if (options.file is None) == (options.shape is None) or (options.file and options.perm):
+        parser.error("give either a file, or --shape with --perm and --dtype")
+    return run_tool(_NAME, lambda: _run(options))
+
+
+def integers(text: str) -> tuple[int, ...]:
+    return tuple(int(word) for word in text.split(",") if text)
+
+
+def extents(text: str) -> list[int | None]:
+    return [None if word.strip() == "?" else int(word) for word in text.split(",") if text]
+
+
+def _run(options: argparse.Namespace) -> None:
+    reports = list(_of_file(options) if options.file else _of_shape(options))
+    if options.html:
+        # No "<" is left, so that no file name can end the script that holds the data.
+        pages = [report | {"table": table(report)} for report in reports]
+        data = json.dumps(pages, separators=(",", ":")).replace("<", "\\u003c")
+        write_text(options.html, [_PAGE.read_text().replace("@PLANS@", data)])
+    if options.json:
+        print(json.dumps({"plans": reports}, indent=2))
+        return
+    for report in reports:
+        rows = [f"  {label:<12}{text}" for label, text in table(report)]
+        print(report["title"], *rows, "", sep="\n")
+    print("Traffic and cost are estimates, not measurements." if reports else "No data moves.")
+
+
+def _of_shape(options: argparse.Namespace) -> Iterator[Report]:
+    perm = list(reversed(range(len(options.shape))) if options.perm is None else options.perm)
+    found = plan(
+        options.shape, perm, options.dtype, options.target, cores=options.cores, tile=options.tile
+    )
+    if 0 not in options.shape:
+        title = f"{options.dtype} {show_shape(options.shape)}, perm {perm}"
+        yield {"title": title, **explain(found, options.tile is not None)}
+
+
+def _of_file(options: argparse.Namespace) -> Iterator[Report]:
+    module, target = read_file(options.file).module, load_target(options.target)
+    to_copies(module, target)
+    lowering = LowerCopy(target, options.cores, options.tile)
+    for op in module.walk():
+        with located(op):
+            if isinstance(op, LaunchOp):
+                raise Error("this is already lowered: explain the file that it came from")
+            if not isinstance(op, CopyOp) or op.is_empty:
+                continue
+            plans = lowering.plans(op, Symbols(OpBuilder(op)))
+        what = f"{element_of(op.source).name} {show_shape(op.static_extents)}, perm {list(op.axes)}"
+        for number, (placed, found) in enumerate(plans, 1):
+            title = f"{position_of(op) or options.file}: {what}"
+            if op.shape is not None:
+                kind = "padding" if placed.piece.source_start is None else "data"
+                title += f", layout change, launch {number} of {len(plans)} ({kind})"
+            yield {"title": title, **explain(found, options.tile is not None)}
