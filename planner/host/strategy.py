@@ -34,8 +34,7 @@ def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
     if size > min(cpu.caches.second, cpu.caches.last // 4):
         strip = _strip_of(tile, cpu)
         length = run_length(strip, "dest")
-        # Ordinary stores keep up in long runs, for as long as the cache can hold most of them.
-        cached = size <= cpu.caches.last * (0.625 if length >= _LONG_RUN else 0.375)
+        cached = size <= cpu.caches.last * _cached_share(strip)
         if length >= _SHORTEST_STAGED_RUN and not cached:
             return _streamed(box, tile, cpu)
         if length >= _SHORTEST_STAGED_RUN and _runs_crowd(strip, "dest"):
@@ -45,6 +44,13 @@ def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
     if padded:
         return Strategy(tile, _strip_of(tile, cpu), Store.STAGED, "dest", step=1024)
     return Strategy(tile, _whole_if_wide(tile, cpu), Store.DIRECT, "dest", step=1024)
+
+
+def _cached_share(strip: Box) -> float:
+    """How much of the last cache an output may fill: ordinary stores keep up best in long runs."""
+    if strip[0].extent >= _LONG_RUN:
+        return 0.75
+    return 0.625 if run_length(strip, "dest") >= _LONG_RUN else 0.375
 
 
 def _streamed(box: Box, tile: Box, cpu: Cpu) -> Strategy:
