@@ -4,10 +4,14 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import cast
 
 
 def _launch(tool: str) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # No tool multiplies matrices.
+    for stream in (sys.stdout, sys.stderr):  # A name with an accent prints in any locale.
+        cast(TextIOWrapper, stream).reconfigure(errors="backslashreplace")
     gc.disable()
     main = import_module(f".{tool}", __package__).main
     gc.freeze()
