@@ -16,6 +16,7 @@ from .constants import bits_of
 from .types import (
     element_of,
     encoding_of,
+    is_scratch,
     is_tensor,
     layout_of,
     shape_of,
@@ -42,6 +43,12 @@ def check_movable(type: Attribute) -> None:
         strides_of(type)
     elif encoding_of(type) is not None:
         check_size(storage_shape(layout_of(type), shape_of(type)), element_of(type).width)
+
+
+def check_global(type: Attribute) -> None:
+    check_movable(type)
+    if is_scratch(type):
+        raise Error(f"{type} is in a core's scratch, and must be in global memory")
 
 
 def padding_bits(padding: Attribute | None, of: SSAValue) -> int:
@@ -77,8 +84,8 @@ def check_permuted(source: Attribute, perm: Sequence[int], result: Attribute, na
 
 
 def check_copy(source: Attribute, perm: Sequence[int], dest: Attribute) -> None:
-    check_movable(source)
-    check_movable(dest)
+    check_global(source)
+    check_global(dest)
     check_permuted(source, perm, dest, "the destination")
     shape, (strides, _) = shape_of(dest), strides_of(dest)
     moving = [

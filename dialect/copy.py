@@ -21,7 +21,7 @@ from ..layout import permutation
 from ..layout.blocked import Layout
 from ..layout.permutation import Perm
 from .builder import array, split_mixed
-from .checks import check_copy, check_permuted, padding_bits, verifying
+from .checks import check_copy, check_global, check_permuted, padding_bits, verifying
 from .foreign import Index, known, mixed
 from .index_lists import parse_list, print_list
 from .layout_attr import LayoutAttr
@@ -80,6 +80,10 @@ class AnyCopyOp(IRDLOperation, ABC):
         )
         return source, dest.before(self.axes)
 
+    def capacity(self, axis: int) -> int | None:
+        """The largest extent that the layouts have room for. A larger one traps."""
+        return min(filter(None, (layout.capacity(axis) for layout in self.layouts)), default=None)
+
     @property
     def padding_bits(self) -> int:
         return padding_bits(self.padding, self.dest)
@@ -91,6 +95,7 @@ class AnyCopyOp(IRDLOperation, ABC):
                     raise Error("needs the logical shape, as in 'shape [37, 75]', with a layout")
                 check_copy(self.source.type, self.axes, self.dest.type)
                 return
+            check_global(self.source.type)
             check_copy(self.dest.type, range(len(shape_of(self.dest))), self.dest.type)
             sides = zip(("source", "destination"), self.operands, self.layouts, strict=False)
             for name, side, layout in sides:

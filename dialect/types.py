@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     MemRefType,
     NoneAttr,
     StridedLayoutAttr,
+    StringAttr,
     TensorType,
 )
 from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue, TypeAttribute
@@ -24,6 +25,8 @@ from .layout_attr import LayoutAttr
 Shape = tuple[int | None, ...]
 """`None` is an extent known only at run time."""
 Shaped = TensorType[Attribute] | MemRefType[Attribute]
+SCRATCH = StringAttr("ub")
+"""The memory space of scratch buffers."""
 
 
 @irdl_attr_definition
@@ -43,6 +46,14 @@ def is_memref(type: Attribute) -> TypeGuard[MemRefType[Attribute]]:
 
 def is_shaped(type: Attribute) -> TypeGuard[Shaped]:
     return isinstance(type, TensorType | MemRefType)
+
+
+def has_layout(type: Attribute) -> bool:
+    return is_tensor(type) and isinstance(type.encoding, LayoutAttr)
+
+
+def is_scratch(type: Attribute) -> bool:
+    return is_memref(type) and type.memory_space == SCRATCH
 
 
 def shaped(of: SSAValue | Attribute) -> Shaped:

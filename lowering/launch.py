@@ -11,7 +11,7 @@ from ..dialect.builder import OpBuilder
 from ..dialect.foreign import Index
 from ..dialect.nddma import Window
 from ..dialect.nddma.scratch import bits_attr
-from ..dialect.types import memref_like
+from ..dialect.types import SCRATCH, memref_like
 from ..planner.plan import Plan
 
 
@@ -27,7 +27,7 @@ def build_launch(
     target = plan.problem.target
     launch = build.insert(nddma.LaunchOp(target, plan.cores))
     with build.inside(launch.body.block):
-        types = [memref_like(dest, *place, space=nddma.SCRATCH) for place in plan.places]
+        types = [memref_like(dest, *place, space=SCRATCH) for place in plan.places]
         buffers = [build.result(nddma.AllocOp(type), "ub") for type in types]
         loaded, stored = buffers[0], buffers[-1]
         if source is None:

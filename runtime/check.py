@@ -135,20 +135,22 @@ def _slice_inputs(
             given[index] = min(given.get(index, wish), wish)
         return index if isinstance(index, int) else given[index]
 
-    window: list[slice] = []
+    window: list[Array] = []
     for _ in range(2):  # A value that two axes share is final only after both have had a say.
         window.clear()
         for axis, limit in enumerate(limits):
             step, wish = pick(steps[axis], 1), shape[kept.index(axis)] if axis in kept else 1
-            needed = (max(wish, 1) - 1) * step + 1
-            start = pick(offsets[axis], int(limit is None or needed < limit))
-            size = pick(
-                sizes[axis], wish if limit is None else min(wish, -(-(limit - start) // step))
-            )
-            window.append(slice(start, start + size * step, step))
-    extents = [part.stop + 1 if n is None else n for part, n in zip(window, limits, strict=True)]
-    given[parent] = _random_bits(parent, extents, random)
-    part = given[parent][(*window, ...)]
+            reach = (max(wish, 1) - 1) * abs(step)
+            last = reach + 1 if limit is None else limit - 1
+            start = pick(offsets[axis], min(reach, last) if step < 0 else int(reach < last))
+            room = start if step < 0 else reach if limit is None else last - start
+            size = pick(sizes[axis], min(wish, room // abs(step) + 1) if step else wish)
+            window.append(start + step * np.arange(size))
+    pairs = list(zip(window, limits, strict=True))
+    extents = [int(indices.max(initial=0)) + 2 if n is None else n for indices, n in pairs]
+    part = given[parent] = _random_bits(parent, extents, random)
+    for axis, indices in enumerate(window):
+        part = part.take(indices, axis, mode="clip")  # Running the slice reports what is outside.
     return part.reshape([part.shape[axis] for axis in kept])
 
 

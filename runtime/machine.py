@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from ..dialect.foreign import Index, attribute, name_of
 from ..dialect.location import position_of
+from ..dialect.types import has_layout
 from ..errors import Error
 from ..layout.elements import Element
 from .engines import Engine, with_numpy
@@ -23,6 +24,7 @@ Semantics = Callable[[Any, "Machine"], Step]
 
 SEMANTICS: dict[str, Semantics] = {}
 _TERMINATORS = ("func.return", "scf.yield")
+_SHAPE_OPS = ("tensor.dim", "tensor.cast")
 
 
 def handles(*names: str) -> Callable[[Semantics], Semantics]:
@@ -48,6 +50,7 @@ class Machine:
         self.values: dict[SSAValue, Any] = {}
         self.ledger: Ledger | None = None
         self.core: Core | None = None
+        self.has_launched = False
         self._programs: dict[Block, list[tuple[Operation, tuple[SSAValue, ...], Step]]] = {}
 
     def sample(self, numbers: range) -> Iterable[int]:
@@ -105,6 +108,9 @@ class Machine:
                 "cannot be run: the interpreter runs data movement and index arithmetic only. "
                 "Use tilefwk-run --check to check a model's permutes"
             )
+        needs_arrays = name.startswith(("tensor.", "bufferization.")) and name not in _SHAPE_OPS
+        if needs_arrays and any(map(has_layout, op.operand_types)):
+            raise Error("cannot be run on a tensor with a layout: relayout it to row-major first")
         return SEMANTICS[name](op, self)
 
 

@@ -57,7 +57,7 @@ class Buffer:
     is_read_only: bool = False
     is_written: bool = False
     is_stored_to: bool = False
-    """Whether a launch has written it, so that a load cache may hold older data."""
+    """Whether a launch may have written it, so that a load cache may hold older data."""
     is_freed: bool = False
 
     def view(self, memref: "MemRef") -> Array:

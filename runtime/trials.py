@@ -13,7 +13,7 @@ from ..dialect.types import layout_of, shape_of
 
 _TRIAL_EXTENTS = ((1,), (2, 3, 5), (67, 33, 130, 17), (1031, 259, 7, 513), (0, 4))
 """Each trial deals one row out to the run-time extents."""
-_TRIAL_ELEMENTS = 2**22
+_TRIAL_ELEMENTS, _FEWEST_TRIAL_ELEMENTS = 2**22, 2**12
 
 
 def isolate(ops: Sequence[Operation]) -> tuple[func.FuncOp, list[SSAValue]]:
@@ -43,10 +43,12 @@ def trial_shapes(op: MoveOp | AnyCopyOp) -> Iterator[list[int]]:
         declared, is_square = shape_of(op.source), False
         layouts = layout_of(op.source), layout_of(op.result).before(op.axes)
     dynamic = [axis for axis, extent in enumerate(declared) if extent is None]
+    # With many run-time axes a tile is short on each, and the interpreter pays by the tile.
+    elements = max(_TRIAL_ELEMENTS >> max(0, len(dynamic) - 3), _FEWEST_TRIAL_ELEMENTS)
     for extents in _TRIAL_EXTENTS if dynamic else _TRIAL_EXTENTS[:1]:
         shape = [1 if extent is None else extent for extent in declared]
         for turn, axis in enumerate(dynamic):
-            room = max(_TRIAL_ELEMENTS // max(prod(shape), 1), 1 + (turn == 0))
+            room = max(elements // max(prod(shape), 1), 1 + (turn == 0))
             wish = min(extents[0], 3) if is_square else min(extents[turn % len(extents)], room)
             shape[axis] = min([wish, *filter(None, (side.capacity(axis) for side in layouts))])
         yield shape

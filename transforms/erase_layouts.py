@@ -21,7 +21,6 @@ from xdsl.rewriter import Rewriter
 
 from ..dialect.builder import INDEX, OpBuilder
 from ..dialect.foreign import attribute, name_of, set_attribute
-from ..dialect.layout_attr import LayoutAttr
 from ..dialect.layout_folds import FoldDimOfView, FoldViews
 from ..dialect.location import located
 from ..dialect.ops import ViewOp
@@ -30,6 +29,7 @@ from ..dialect.symbols import storage_dims
 from ..dialect.types import (
     HiFloat8Type,
     encoding_of,
+    has_layout,
     is_memref,
     is_tensor,
     layout_of,
@@ -42,10 +42,6 @@ from .driver import apply_patterns
 
 _PASS_THROUGH = {"tilefwk.view", "func.call", "func.return", "scf.for", "scf.if", "scf.yield"}
 """The ops that mean the same on a storage as on the tensor that it holds."""
-
-
-def has_layout(type: Attribute) -> bool:
-    return is_tensor(type) and isinstance(type.encoding, LayoutAttr)
 
 
 class ReshapePlainView(RewritePattern):

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
-from ..dialect.checks import check_movable
+from ..dialect.checks import check_global
 from ..dialect.foreign import attribute, constant_of, integer_list, integers, name_of
 from ..dialect.location import position_of
 from ..dialect.types import is_dense, is_memref, is_tensor, shape_of
@@ -37,7 +37,7 @@ def can_import(op: Operation, *values: SSAValue) -> bool:
     """Whether tilefwk can move `values`, the data of `op`. Warns if it cannot."""
     try:
         for value in values:
-            check_movable(value.type)
+            check_global(value.type)
         if not all(map(is_tensor if op.results else is_memref, (v.type for v in values))):
             raise Error("it mixes tensors and memrefs")
     except Error as error:

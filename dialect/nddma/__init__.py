@@ -5,11 +5,10 @@ from xdsl.ir import Dialect
 from .boxes import BoxOp, Window
 from .control import GridOp, ImplementOp, LaunchOp, SplitOp, TilesOp
 from .rearrange import RearrangeOp
-from .scratch import SCRATCH, AllocOp, FillOp, InvalidateOp, RotateOp, WaitOp
+from .scratch import AllocOp, FillOp, InvalidateOp, RotateOp, WaitOp
 from .transfers import LoadOp, StoreOp, TransferOp
 
 __all__ = [
-    "SCRATCH",
     "AllocOp",
     "BoxOp",
     "FillOp",

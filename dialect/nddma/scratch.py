@@ -23,15 +23,8 @@ from xdsl.printer import Printer
 from ...errors import Error
 from ...layout.size import round_up
 from ..checks import check_movable, padding_bits, verifying
-from ..types import element_of, is_memref, shape_of, strides_of
+from ..types import element_of, is_scratch, shape_of, strides_of
 from .control import LaunchOp, launch_around
-
-SCRATCH = StringAttr("ub")
-"""The memory space of scratch buffers."""
-
-
-def is_scratch(type: Attribute) -> bool:
-    return is_memref(type) and type.memory_space == SCRATCH
 
 
 def scratch_layout(of: SSAValue | Attribute) -> tuple[list[int], list[int], int]:

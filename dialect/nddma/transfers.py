@@ -14,13 +14,13 @@ from xdsl.printer import Printer
 
 from ...errors import Error
 from ...planner.engines import Engine
-from ..checks import check_movable, padding_bits, verifying
+from ..checks import check_global, padding_bits, verifying
 from ..foreign import Index
 from ..index_lists import parse_list, print_list
 from ..types import strides_of
 from .boxes import BoxOp, Window
 from .control import launch_around
-from .scratch import check_buffer, is_scratch, parse_bits, scratch_layout
+from .scratch import check_buffer, parse_bits, scratch_layout
 
 
 class TransferOp(BoxOp, ABC):
@@ -93,6 +93,12 @@ class TransferOp(BoxOp, ABC):
                 carries_on_at = size * stride, size * scratch_strides[axis]
         return loops
 
+    def row_axes(self) -> list[int]:
+        """The axes that the types show to be contiguous on both sides. They make a burst's row."""
+        strides = strides_of(self.memory.memref)[0], scratch_layout(self.scratch.memref)[1]
+        axes = next(iter(self.hardware_loops()), list[int]())
+        return axes if axes and all(side[axes[0]] == 1 for side in strides) else []
+
     @staticmethod
     def parse_prefix(parser: Parser) -> dict[str, Attribute]:
         return {"async": UnitAttr()} if parser.parse_optional_keyword("async") else {}
@@ -116,9 +122,7 @@ class TransferOp(BoxOp, ABC):
         super().verify_()
         with verifying():
             check_buffer(self.scratch.memref)
-            check_movable(self.memory.memref.type)
-            if is_scratch(self.memory.memref.type):
-                raise Error(f"one side must be in global memory, got {self.memory.memref.type}")
+            check_global(self.memory.memref.type)
             if self.is_padded and (self.direction, len(self.padding)) != ("load", len(self.sizes)):
                 raise Error("only a load can pad, and it needs one amount for each axis")
             padding_bits(self.padding_value, self.dest)

@@ -17,6 +17,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from ...dialect import nddma
 from ...dialect.location import located
 from ...errors import Error
+from ...planner.engines import NdEngine
 from . import code
 from .code import Code, Expr
 from .scope import Scope
@@ -50,6 +51,8 @@ class Kernel:
         out = self._out
         out.line("KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);")
         out.line(f"using T = uint{8 * self._scope.word}_t;")
+        for extent, capacity in self._scope.capacities.items():
+            out.line(f"if ({extent} > {capacity}) Trap();")
         out.line("GlobalTensor<T> src, dst;")
         out.line("src.SetGlobalBuffer((__gm__ T*)source);")
         out.line("dst.SetGlobalBuffer((__gm__ T*)dest);")
@@ -57,7 +60,14 @@ class Kernel:
         for op in self._launch.walk():
             with located(op):
                 self._reserve(op)
+        kinds = {type(op) for op in self._launch.walk()}
+        if nddma.LoadOp in kinds and nddma.InvalidateOp not in kinds:
+            self._invalidate()  # The API asks for it, whatever the IR's target says.
         self._block(self._launch.body.block)
+
+    def _invalidate(self) -> None:
+        if isinstance(self._launch.target.load, NdEngine):
+            self._out.line("NdDmaDci();")
 
     def _reserve(self, op: Operation) -> None:
         out = self._out
@@ -110,7 +120,7 @@ class Kernel:
             case nddma.AllocOp():
                 pass
             case nddma.InvalidateOp():
-                out.line("NdDmaDci();")
+                self._invalidate()
             case nddma.GridOp():
                 self._grid(op)
             case nddma.RotateOp():

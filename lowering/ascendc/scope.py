@@ -43,6 +43,11 @@ class Scope:
         self.views: dict[SSAValue, View] = {}
         shape = [f"dim{axis}" if n is None else n for axis, n in enumerate(op.static_extents)]
         self.parameters = [extent for extent in shape if isinstance(extent, str)]
+        self.capacities = {
+            extent: capacity
+            for axis, extent in enumerate(shape)
+            if isinstance(extent, str) and (capacity := op.capacity(axis))
+        }
         for index, extent in zip(op.shape or (), shape, strict=False):
             if not isinstance(index, int):
                 self.names[index] = extent

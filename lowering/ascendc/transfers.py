@@ -105,7 +105,7 @@ def _burst(
     out: Code,
 ) -> None:
     width, is_load = scope.width, isinstance(op, nddma.LoadOp)
-    has_row = bool(loops) and (loops[0].global_stride, loops[0].scratch_stride) == (1, 1)
+    has_row = bool(op.row_axes())
     row_bytes = multiply(loops[0].trips if has_row else 1, width)
     rows, *outer = loops[has_row:] or [_Loop(1, 0, 0)]
     gaps: list[Expr] = [0, 0]

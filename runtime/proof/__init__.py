@@ -30,17 +30,29 @@ class Verdict(NamedTuple):
     cause: Error | None = None
 
 
+def _launches_once(module: ModuleOp) -> bool:
+    """Whether no launch can follow another, so that none meets a stale cache."""
+    launches = [op for op in module.walk() if isinstance(op, nddma.LaunchOp)]
+    if len(launches) != 1 or any(name_of(op).startswith("func.call") for op in module.walk()):
+        return False
+    copy = launches[0].parent_op()
+    function = copy and copy.parent_op()
+    return bool(
+        function and name_of(function) == "func.func" and len(function.regions[0].blocks) == 1
+    )
+
+
 def prove(module: ModuleOp) -> Verdict:
     doubts: list[Error] = []
     copies = 0
-    is_alone = sum(isinstance(op, nddma.LaunchOp) for op in module.walk()) == 1
+    launches_once = _launches_once(module)
     for op in module.walk():
         if isinstance(op, nddma.ImplementOp):
             copies += 1
             summaries: list[Summary] | None = None
             try:
                 with located(op):
-                    summaries = summarize(op, is_alone)
+                    summaries = summarize(op, launches_once)
                     match_specification(op, summaries)
             except Unproved as doubt:
                 if (counterexample := refute(op, summaries)) is not None:

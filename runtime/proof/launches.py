@@ -11,11 +11,11 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from ...dialect import nddma
+from ...dialect.aliasing import are_apart
 from ...dialect.location import located
 from ...dialect.nddma.rearrange import table_bytes
-from ...lowering.staging import are_apart
 from .boxes import Box, Cut, check_limits, enter_grid, fold_splits
-from .polynomial import ZERO, Poly, apply, require
+from .polynomial import ZERO, Poly, Unproved, apply, require
 from .values import Values, View
 
 
@@ -36,13 +36,15 @@ class Summary(NamedTuple):
     values: Values
 
 
-def summarize(op: nddma.ImplementOp, is_only_launch: bool) -> list[Summary]:
-    require(are_apart(op.source, op.dest), "the source and the destination do not overlap")
+def summarize(op: nddma.ImplementOp, is_first_launch: bool) -> list[Summary]:
+    require(are_apart(op.source, op.dest, op), "the source and the destination do not overlap")
     values, summaries = Values(op), list[Summary]()
+    for side in (op.source, op.dest):
+        values.check_allocation(side)
     for inner in op.body.ops:
         with located(inner):
             if isinstance(inner, nddma.LaunchOp):
-                summaries += _Launch(values, is_only_launch).walk(inner)
+                summaries += _Launch(values, is_first_launch).walk(inner)
             else:
                 values.evaluate(inner)
     return summaries
@@ -163,7 +165,9 @@ class _Launch:
                 require(size == cut.size and _holds(end, cut.extent), "this loads the whole tile")
                 amounts.append(0)
                 continue
-            whole, data = cut.extent.constant or 0, end.constant or 0
+            whole, data = cut.extent.constant, end.constant
+            if whole is None or data is None:
+                raise Unproved("cannot show that a padded axis of run-time extent is right")
             in_last_tile = (whole - 1) // cut.step * cut.step < data <= whole
             is_clipped = size == apply("min", cut.size, end - cut.offset) and pad == cut.size - size
             require(

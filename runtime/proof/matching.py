@@ -51,7 +51,9 @@ def _continues(axes: Sequence[_Axis], outer: int, inner: int) -> bool:
     is_next = (
         a.dest_stride == b.extent * b.dest_stride and a.source_stride == b.extent * b.source_stride
     )
-    return is_next and a.padding == ZERO == b.padding
+    # Two negative extents have the right product, and move nothing.
+    has_right_sign = a.extent.has_no_minus or b.extent.has_no_minus
+    return is_next and has_right_sign and a.padding == ZERO == b.padding
 
 
 def _made_by(summary: Summary) -> _Copy:

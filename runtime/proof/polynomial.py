@@ -36,6 +36,10 @@ class Poly:
             return None
         return sum(coefficient for _, coefficient in self.terms)
 
+    @property
+    def has_no_minus(self) -> bool:
+        return all(coefficient > 0 for _, coefficient in self.terms)
+
     def mentions(self, variable: Poly) -> bool:
         """Even inside a quotient or a minimum, whose names spell out their operands."""
         return str(variable) in str(self)

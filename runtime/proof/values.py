@@ -7,8 +7,9 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
 from ...dialect import nddma
-from ...dialect.foreign import Index, constant_of, name_of, window_of
-from ...dialect.types import is_dense, shape_of, strides_of
+from ...dialect.aliasing import ALLOC_OPS
+from ...dialect.foreign import Index, constant_of, defining_op, name_of, window_of
+from ...dialect.types import element_of, is_dense, shape_of, strides_of
 from ...layout.size import Size, dense_strides
 from ...planner.guess import guessed_shape
 from .polynomial import Poly, Unproved, apply, require
@@ -21,6 +22,8 @@ _OPERATORS = {
     "arith.remui": "%",
     "arith.minsi": "min",
 }
+_MAX_FOLLOWED = 8
+"""Ops between an allocation's size and the extent that it is computed from."""
 
 
 class View(NamedTuple):
@@ -105,7 +108,30 @@ class Values:
         elif name != "arith.constant":
             raise Unproved(f"the proof does not follow '{name}'")
 
+    def check_allocation(self, side: SSAValue) -> None:
+        """Sizes that are computed from the copy's own must be its storage's. Others are given."""
+        if (alloc := defining_op(side, *ALLOC_OPS)) is not None:
+            extents = zip(self.view(side).shape, shape_of(side), strict=True)
+            wanted = [extent for extent, declared in extents if declared is None]
+            for size, extent in zip(alloc.operands, wanted, strict=False):
+                if self._follow(size, _MAX_FOLLOWED):
+                    require(self.index(size) == extent, "the allocation has the copy's shape")
+
+    def _follow(self, value: SSAValue, depth: int) -> bool:
+        """Takes in an index from outside, if it derives from the copy's operands alone."""
+        if value in self._indices or value in self.views or constant_of(value) is not None:
+            return True
+        op = defining_op(value, *_OPERATORS, "memref.dim")
+        if op is None or not depth or not all(self._follow(v, depth - 1) for v in op.operands):
+            return False
+        self.evaluate(op)
+        return True
+
     def _cast(self, op: Operation) -> View:
+        require(
+            element_of(op.results[0]) == element_of(op.operands[0]),
+            "the view keeps the element type",
+        )
         offsets, shape, strides = map(self.indices, window_of(op))
         declared_strides, declared_offset = strides_of(op.results[0])
         declared = [declared_offset, *shape_of(op.results[0]), *declared_strides]

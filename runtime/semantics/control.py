@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Operation, SSAValue
 
 from ...dialect.foreign import attribute, name_of
-from ...dialect.types import is_tensor
+from ...dialect.types import has_layout, is_tensor
 from ...errors import Error
 from ..machine import Machine, Step, handles
 
@@ -22,9 +22,13 @@ def is_exclusive(value: SSAValue, user: Operation) -> bool:
     return bool(is_fresh) and value.has_one_use() and block is user.parent
 
 
+def _is_array(value: SSAValue) -> bool:
+    return is_tensor(value.type) and not has_layout(value.type)
+
+
 def _copier(values: Sequence[SSAValue], user: Operation) -> Callable[..., list[Any]]:
     """Copies the tensors that someone else can see."""
-    shared = [is_tensor(value.type) and not is_exclusive(value, user) for value in values]
+    shared = [_is_array(value) and not is_exclusive(value, user) for value in values]
     return lambda *arrays: [a.copy() if copy else a for a, copy in zip(arrays, shared, strict=True)]
 
 

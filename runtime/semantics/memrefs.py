@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, cast
 
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
-from ...dialect.foreign import attribute, groups_of, kept_axes, window_of
-from ...dialect.types import is_dense, shape_of, strides_of
+from ...dialect.foreign import attribute, groups_of, kept_axes, name_of, window_of
+from ...dialect.types import is_dense, shape_of, shaped, strides_of
 from ...layout import permutation
 from ..machine import Machine, Step, handles
 from ..memory import Array, Buffer, MemRef, SanitizerError, place, row_major, zeros
@@ -25,6 +25,8 @@ def allocate(like: Any, shape: Sequence[int]) -> MemRef:
 
 def _as_declared(view: MemRef, op: Operation) -> tuple[MemRef]:
     """Compiled code trusts the numbers in a type, so they must be the ones that the op gives."""
+    if shaped(op.results[0]).element_type != shaped(op.operands[0]).element_type:
+        raise SanitizerError("may not change the element type")
     strides, offset = strides_of(op.results[0])
     if 0 not in view.shape:
         pairs = [("offset", offset, view.offset)]
@@ -57,11 +59,17 @@ def dealloc(op: Operation, machine: Machine) -> Step:
 
 @handles("bufferization.to_buffer", "bufferization.to_memref")
 def to_buffer(op: Operation, machine: Machine) -> Step:
+    owner = op.operands[0].owner
+    is_input = isinstance(owner, Block) and name_of(owner.parent_op() or op) == "func.func"
+
     def step(tensor: Array) -> tuple[MemRef]:
         if attribute(op, "read_only") is not None and is_dense(op.results[0]):
-            return (MemRef.dense(tensor, is_read_only=True),)
-        memref = allocate(op.results[0], tensor.shape)
-        memref.read()[...] = tensor
+            memref = MemRef.dense(tensor, is_read_only=True)
+        else:
+            memref = allocate(op.results[0], tensor.shape)
+            memref.read()[...] = tensor
+        # Bufferization may leave a computed tensor in whatever a launch wrote.
+        memref.buffer.is_stored_to = machine.has_launched and not is_input
         return (memref,)
 
     return step

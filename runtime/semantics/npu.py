@@ -75,7 +75,7 @@ def launch(op: nddma.LaunchOp, machine: Machine) -> Step:
                 machine.core = Core(number, used_bytes=tables)
                 machine.run(op.body.block)
                 _check_drained(machine)
-            machine.core = None
+            machine.core, machine.has_launched = None, True
             for output in outputs:
                 output.buffer.is_stored_to = True
 

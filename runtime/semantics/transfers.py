@@ -9,8 +9,9 @@ from typing import Any, cast
 from ...dialect import nddma
 from ...dialect.nddma.control import launch_around
 from ...dialect.types import element_of
+from ...layout import permutation
 from ...layout.size import round_up
-from ...planner.engines import Loop
+from ...planner.engines import BurstEngine, Loop
 from ...planner.units import TransposeUnit
 from ..machine import Machine, Step, handles
 from ..memory import MemRef, SanitizerError, overlaps_itself
@@ -24,6 +25,8 @@ def limit_checker(op: nddma.TransferOp) -> Callable[[_Ints, _Ints, _Ints, _Ints]
     """Takes the sizes, the padding, and the global and scratch strides of a transfer."""
     loops, engine, target = op.hardware_loops(), op.engine, launch_around(op).target
     width, bits = element_of(op.source).width, op.padding_bits
+    # A kernel's rows are fixed when it is emitted, even if a stride turns out to be 1.
+    row = [Loop(1, 1, 1)] if isinstance(engine, BurstEngine) and not op.row_axes() else []
 
     @lru_cache(maxsize=256)
     def check(sizes: _Ints, padding: _Ints, outer: _Ints, inner: _Ints) -> None:
@@ -31,7 +34,7 @@ def limit_checker(op: nddma.TransferOp) -> Callable[[_Ints, _Ints, _Ints, _Ints]
             Loop(prod(sizes[a] for a in axes), outer[axes[0]], inner[axes[0]], padding[axes[0]])
             for axes in loops
         ]
-        broken = engine.broken_limit(fields, width, target.block_bytes)
+        broken = engine.broken_limit(row + fields, width, target.block_bytes)
         if any(padding) and not broken and not engine.can_pad_with(bits, width):
             broken = f"it pads elements of {width} bytes with zero only"
         if broken:
@@ -42,6 +45,14 @@ def limit_checker(op: nddma.TransferOp) -> Callable[[_Ints, _Ints, _Ints, _Ints]
     return check
 
 
+def _with_rows_rounded_up(box: MemRef, row_axes: _Ints, block: int) -> MemRef:
+    """All that a burst load overwrites."""
+    others = [axis for axis in range(len(box.shape)) if axis not in row_axes]
+    row = round_up(prod(box.shape[axis] for axis in row_axes), block)
+    shape, strides = (permutation.apply(others, side) for side in (box.shape, box.strides))
+    return box._replace(shape=(*shape, row), strides=(*strides, 1))
+
+
 @handles("nddma.load", "nddma.store")
 def transfer(op: nddma.TransferOp, machine: Machine) -> Step:
     is_load, engine, check_limits = op.direction == "load", op.engine, limit_checker(op)
@@ -49,6 +60,7 @@ def transfer(op: nddma.TransferOp, machine: Machine) -> Step:
     element, is_padded, is_async = element_of(op.source), op.is_padded, op.is_async
     alignment = engine.scratch_alignment(launch_around(op).target.block_bytes)
     constant = machine.constant(op.padding_bits, element)
+    row_axes, block = op.row_axes(), max(1, alignment // element.width)
 
     def run(*_: Any) -> None:
         core, ledger = core_of(machine), cast(Ledger, machine.ledger)
@@ -67,10 +79,12 @@ def transfer(op: nddma.TransferOp, machine: Machine) -> Step:
             source, dest = outer.read(), inner.read()
             if engine.cached and view.buffer.is_stored_to and not core.is_cache_fresh:
                 raise SanitizerError(
-                    "stale cache: an earlier launch wrote this buffer, "
+                    "stale cache: an earlier launch may have written this buffer, "
                     "and no nddma.invalidate has run since"
                 )
             ledger.read(outer, start, core.number)
+            if block > 1:
+                _with_rows_rounded_up(inner, row_axes, block).over(buffer.is_valid)[...] = False
             whole.over(buffer.is_valid)[...] = True
         else:
             source, dest = inner.read(), outer.write()

@@ -223,3 +223,11 @@ func.func @f() {
   %y = tilefwk.permute %y [1, 0] : tensor<2x2xi8> -> tensor<2x2xi8>
   return
 }
+
+// -----
+
+func.func @copy_from_scratch(%a: memref<4xf32, "ub">, %b: memref<4xf32>) {
+  // expected-error @+1 {{is in a core's scratch, and must be in global memory}}
+  tilefwk.copy %a to %b : memref<4xf32, "ub">, memref<4xf32>
+  return
+}

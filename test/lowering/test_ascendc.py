@@ -125,6 +125,23 @@ def test_run_time_strides_are_arguments_and_a_bad_one_traps(tmp_path):
         run_kernels([Case(lowered, array, array[:, :9].T, (40, 2**40))], tmp_path)
 
 
+def test_an_extent_that_the_layout_has_no_room_for_traps(tmp_path):
+    layout = "#tilefwk.layout<RowMajor, ld = 4>"
+    lowered = tilefwk.lower(move_ir([None, None], [0, 1], "f32", None, layout))
+    array = random_array([5, 4])
+    run_kernels([Case(lowered, array, array, (5, 4))], tmp_path)
+    with pytest.raises(AssertionError, match="sizes that a transfer can serve"):
+        run_kernels([Case(lowered, array, array, (4, 5))], tmp_path)
+
+
+def test_the_cache_is_invalidated_exactly_where_there_is_nddma():
+    new, old = (tilefwk.lower(permute_ir([9, 9], [1, 0]), t) for t in ("ascend950", "ascend910b"))
+    assert emit(parsed(new.replace("nddma.invalidate", ""))).count("NdDmaDci();") == 1
+    assert "NdDmaDci" not in emit(
+        parsed(old.replace("nddma.tiles", "nddma.invalidate nddma.tiles"))
+    )
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

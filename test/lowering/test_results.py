@@ -205,6 +205,58 @@ def test_an_overlapping_copy_gives_the_out_of_place_result():
     assert_same_bits(result, np.concatenate([array[:100], array[:900]]))
 
 
+ALIASES = [
+    "%b = func.call @same(%a) : (!M) -> !M",
+    "%b = scf.if %true -> (!M) { scf.yield %a : !M } else { scf.yield %a : !M }",
+    "%b = scf.for %i = %c0 to %c0 step %c1 iter_args(%x = %a) -> (!M) { scf.yield %x : !M }",
+]
+
+
+@pytest.mark.parametrize("alias", ALIASES)
+def test_a_copy_to_a_memref_of_unknown_origin_gives_the_out_of_place_result(alias):
+    text = f"""!M = memref<9x9xi32>
+    func.func private @same(%a: !M) -> !M {{ return %a : !M }}
+    func.func @f(%a: !M) {{
+      %true = arith.constant true
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      {alias}
+      tilefwk.copy %a [1, 0] to %b : !M, !M
+      return
+    }}"""
+    array = random_array([9, 9], "i32")
+    assert_same_bits(*tilefwk.run(tilefwk.lower(text, tile=[4, 4]), array), array.T)
+
+
+@pytest.mark.parametrize("is_alloc_first", [False, True])
+def test_only_an_allocation_that_comes_later_is_apart_from_an_unknown_memref(is_alloc_first):
+    lines = ["%a = func.call @any() : () -> !M", "%b = memref.alloc() : !M"]
+    first, second = lines[::-1] if is_alloc_first else lines
+    lowered = tilefwk.lower(f"""!M = memref<9x9xi32>
+    func.func private @any() -> !M
+    func.func @f() {{
+      {first}
+      {second}
+      tilefwk.copy %a [1, 0] to %b : !M, !M
+      return
+    }}""")
+    assert ("%staged" in lowered) == is_alloc_first
+
+
+@pytest.mark.parametrize(
+    ("window", "result"),
+    [("[3, 5] [4, 3] [-1, -2]", "4x3"), ("[%i, 5] [4, %n] [-1, -2]", "4x?")],
+)
+def test_check_takes_slices_that_run_backwards(window, result):
+    rows, columns = result.split("x")
+    text = f"""func.func @f(%x: tensor<4x6xf32>, %i: index, %n: index) {{
+      %s = tensor.extract_slice %x{window} : tensor<4x6xf32> to tensor<{result}xf32>
+      %y = tilefwk.permute %s [1, 0] : tensor<{result}xf32> -> tensor<{columns}x{rows}xf32>
+      return
+    }}"""
+    assert "all match NumPy" in tool("run", "--check", "-", stdin=text).stdout
+
+
 def test_a_reshape_between_two_swaps_is_no_cancellation():
     text = """func.func @f(%x: tensor<2x3xi32>) -> tensor<3x2xi32> {
       %0 = tilefwk.permute %x [1, 0] : tensor<2x3xi32> -> tensor<3x2xi32>

@@ -67,3 +67,14 @@ def test_a_bad_call_is_named(inputs, options, message):
 def test_an_op_that_computes_is_refused_at_its_line():
     with pytest.raises(tilefwk.Error, match=r"<string>:\d+:\d+: error: '\S+' op cannot be run"):
         tilefwk.run((CORPUS / "jax_swin.generic.mlir").read_text(), random_array([2, 8, 12, 3]))
+
+
+def test_a_slice_of_a_tensor_with_a_layout_is_refused():
+    source = "tensor<20x20xf16, #tilefwk.layout<zN>>"
+    text = f"""func.func @f(%x: tensor<20x20xf16>) {{
+      %y = tilefwk.relayout %x : tensor<20x20xf16> -> {source}
+      %z = tensor.extract_slice %y[1, 2] [4, 5] [1, 1] : {source} to tensor<4x5xf16>
+      return
+    }}"""
+    with pytest.raises(tilefwk.Error, match="relayout it to row-major first"):
+        tilefwk.run(text, np.zeros((20, 20), np.float16))

@@ -136,6 +136,81 @@ def test_no_mutant_that_changes_the_result_is_proved():
     assert refuted >= 0.95 * wrong >= 400
 
 
+DYNAMIC = permute_ir([None, None], [1, 0], "f16")
+SHORTENED = """%left = arith.subi %short, %i1 : index
+%m = arith.minsi %n1, %left : index
+%p = arith.subi %n1, %m : index
+nddma.load async %src[%i0, %i1] to %ub sizes [%n0, %m] pad [0, %p] with 0x0"""
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {r"alloc\(%dim_1, %dim\)": "alloc(%dim, %dim)"},
+        {"xf16, strided": "xi16, strided"},
+        {
+            r"%src = (.*?)%dim_3": r"%short = arith.subi %dim_3, %c1 : index\n%src = \1%short",
+            r"nddma.load .* sizes \[%n0, %n1\]": SHORTENED,
+        },
+    ],
+    ids=["allocation", "element type", "padding"],
+)
+def test_wrong_dynamic_ir_is_not_proved(edits):
+    text = tilefwk.lower(DYNAMIC)
+    for old, new in edits.items():
+        text, count = re.subn(old, new, text)
+        assert count
+    assert not prove(parsed(text)).answer.startswith("proved")
+
+
+def test_two_negative_extents_are_not_their_product():
+    text = """!M = memref<?x?xf16>
+    !V = memref<?x?xf16, strided<[?, 1]>>
+    !U = memref<1x16xf16, "ub">
+    func.func @f(%x: !M, %y: !M) {
+      nddma.implement %x to %y : !M, !M {
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %sign = arith.constant SIGN : index
+        %rows = memref.dim %x, %c0 : !M
+        %columns = memref.dim %x, %c1 : !M
+        %a = arith.muli %rows, %sign : index
+        %b = arith.muli %columns, %sign : index
+        %s = memref.reinterpret_cast %x to offset: [0], sizes: [%a, %b], strides: [%b, 1] : !M to !V
+        %d = memref.reinterpret_cast %y to offset: [0], sizes: [%a, %b], strides: [%b, 1] : !M to !V
+        nddma.launch cores 1 {
+          %ub = nddma.alloc : !U
+          nddma.tiles [%a, %b] by [1, 16] {
+          ^bb0(%i: index, %j: index, %m: index, %n: index):
+            nddma.load %s[%i, %j] to %ub sizes [1, %n] : !V, !U
+            nddma.store %ub to %d[%i, %j] sizes [1, %n] : !U, !V
+          }
+        }
+      }
+      return
+    }"""
+    assert_proved(text.replace("SIGN", "1"))
+    assert prove(parsed(text.replace("SIGN", "-1"))).answer == "refuted"
+
+
+def test_a_launch_in_a_loop_needs_a_fresh_cache():
+    lowered = tilefwk.lower("""!T = tensor<4x4xf16>
+    func.func @f(%x: !T) -> !T {
+      %c1 = arith.constant 1 : index
+      %c3 = arith.constant 3 : index
+      %last = scf.for %i = %c1 to %c3 step %c1 iter_args(%a = %x) -> (!T) {
+        %b = tilefwk.permute %a [1, 0] : !T -> !T
+        scf.yield %b : !T
+      }
+      return %last : !T
+    }""")
+    assert_proved(lowered)
+    stale = lowered.replace("nddma.invalidate", "")
+    assert "the load cache is fresh" in prove(parsed(stale)).cause.message
+    with pytest.raises(tilefwk.Error, match="stale cache"):
+        tilefwk.run(stale, random_array([4, 4], "f16"))
+
+
 HUGE = permute_ir([7000, 4000000], [1, 0], "i8")
 
 

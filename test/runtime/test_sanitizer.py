@@ -3,7 +3,7 @@
 import pytest
 
 import tilefwk
-from support import assert_same_bits, random_array, tool
+from support import assert_same_bits, permute_ir, random_array, tool
 
 RIGHT = """
 !S = memref<20x30xf32>
@@ -94,6 +94,36 @@ def test_a_load_of_an_earlier_launchs_output_needs_a_fresh_cache():
     tilefwk.run(lowered, random_array([4]))
     with pytest.raises(tilefwk.Error, match="stale cache"):
         tilefwk.run(lowered.replace("nddma.invalidate", ""), random_array([4]))
+
+
+def burst_copy(source, *loads):
+    return f"""!U = memref<64xf16, "ub">
+    func.func @f(%s: {source}, %d: memref<64xf16>) {{
+      nddma.launch "ascend910b" cores 1 {{
+        %ub = nddma.alloc : !U
+        {" ".join(f"nddma.load %s to %ub sizes [{size}] : {source}, !U" for size in loads)}
+        nddma.store %ub to %d sizes [64] : !U, memref<64xf16>
+      }}
+      return
+    }}"""
+
+
+def test_a_burst_load_spoils_the_rest_of_its_last_block():
+    array = random_array([64], "f16")
+    assert_same_bits(*tilefwk.run(burst_copy("memref<64xf16>", 64, 16), array), array)
+    with pytest.raises(tilefwk.Error, match=r"unwritten scratch at \[3\]"):
+        tilefwk.run(burst_copy("memref<64xf16>", 64, 3), array)
+
+
+def test_a_run_time_stride_of_1_makes_no_burst_row():
+    with pytest.raises(tilefwk.Error, match="rows 2 bytes apart are misaligned"):
+        tilefwk.run(burst_copy("memref<64xf16, strided<[?]>>", 64), random_array([64], "f16"))
+
+
+def test_a_view_may_not_change_the_element_type():
+    lowered = tilefwk.lower(permute_ir([None, None], [1, 0]))
+    with pytest.raises(tilefwk.Error, match="may not change the element type"):
+        tilefwk.run(lowered.replace("xf32, strided", "xi32, strided"), SOURCE)
 
 
 def test_check_catches_legal_transfers_that_move_the_wrong_elements():
