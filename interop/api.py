@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, Error
 from ..lowering.lower_permute import LowerPermute
 from ..lowering.to_upstream import ConvertNddmaToUpstream
 from ..planner.target import DEFAULT_TARGET
@@ -18,7 +18,7 @@ from ..runtime.calling import call
 from .reading import BYTECODE_MAGIC, read_document, source_or_bytecode
 from .text import Document, render, verify
 from .text.document import new_context
-from .upstream.modules import is_upstream_module, read_module, write_module
+from .upstream.modules import is_upstream_module, open_module
 from .upstream.parsers import write_bytecode
 
 _Module = TypeVar("_Module")
@@ -37,7 +37,7 @@ def _open(module: object) -> tuple[Document, Callable[[Document], Any]]:
         verify(module)
         return Document(module.clone()), lambda result: result.module
     if is_upstream_module(module):
-        return read_module(module), lambda result: write_module(result, module)
+        return open_module(module)
     if type(module).__name__ == "ModelProto":
         onnx = import_module(".onnx", __package__)
         return onnx.from_proto(module), onnx.to_proto
@@ -48,10 +48,13 @@ def _open(module: object) -> tuple[Document, Callable[[Document], Any]]:
 
 
 def _apply(module: _Module, *passes: ModulePass) -> _Module:
-    document, close = _open(module)
-    for step in passes:
-        step.apply(new_context(), document.module)
-    return close(document)
+    try:
+        document, close = _open(module)
+        for step in passes:
+            step.apply(new_context(), document.module)
+        return close(document)
+    except RecursionError:  # Aliases and affine expressions can nest without brackets.
+        raise Error("the input is nested too deeply") from None
 
 
 def lower(

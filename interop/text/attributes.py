@@ -3,10 +3,10 @@
 import re
 from collections.abc import Generator
 from contextlib import contextmanager
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import AnyFloat, LocationAttr, f64
+from xdsl.dialects.builtin import AnyFloat, LocationAttr, MemRefLayoutAttr, f64
 from xdsl.ir import Attribute, TypeAttribute
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.exceptions import ParseError
@@ -23,7 +23,18 @@ MAX_NESTING = 64
 
 _FLOAT_ARRAY = re.compile(r"array\s*<\s*(?:b|t)?f\d")
 _FLOAT_TYPE = re.compile(r"(?:b|t)?f\d\w*")
+_FILLER = re.compile(r'("(?:[^"\\]|\\.)*")|\s*+//.*|(?<=-)\s+')
+"""What may stand between a constant's elements, or after a sign. Group 1 is a string."""
 _NUMBERS = (Kind.INTEGER_LIT, Kind.FLOAT_LIT)
+
+
+class _SemiAffine(Verbatim, MemRefLayoutAttr):
+    """A map or set with a product such as `d0 * s0`, which xDSL cannot hold."""
+
+    name = "tilefwk.semi_affine"
+
+    def get_affine_map(self) -> NoReturn:
+        raise Error(f"{self} is not an affine map")
 
 
 class AttributeParser(Parser):
@@ -71,10 +82,14 @@ class AttributeParser(Parser):
         with self.nested():
             kind = self._current_token.kind
             if kind is Kind.HASH_IDENT and (text := self._take_foreign_symbol()) is not None:
-                return Verbatim(text)
+                return Verbatim(text + self._take_optional_type())
             if kind is Kind.BARE_IDENT and (literal := self._parse_optional_literal()):
                 return literal
             return super().parse_optional_attribute()
+
+    def _take_optional_type(self) -> str:
+        """The end of `#complex.number<:f32 1.0, 0.0> : complex<f32>`."""
+        return f" : {self.parse_type()}" if self.parse_optional_punctuation(":") else ""
 
     def _take_foreign_symbol(self) -> str | None:
         """The text of `#dialect.name<...>` or its like, unless it is an alias or one we read."""
@@ -104,14 +119,28 @@ class AttributeParser(Parser):
             return Verbatim(self.take("[", "<"))
         if keyword == "array" and _FLOAT_ARRAY.match(self.source.text, self.pos):
             return Verbatim(self.take("<"))
+        if keyword in ("affine_map", "affine_set"):
+            return self._parse_affine()
         return None
 
+    def _parse_affine(self) -> Attribute | None:
+        start = self.pos
+        try:
+            return super().parse_optional_attribute()
+        except NotImplementedError:
+            self._resume_from(start)
+            return _SemiAffine(self.take("<"))
+
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
-        if type is None:
-            return Literal(Written(self.take("<"), self._parse_attribute_type()))
-        start, end = self.pos, self.scanner.group_end(self.pos)
-        self._resume_from(end)
-        return Literal(Written(f"dense{self.source.text[start:end]}", type))
+        keyword = self._consume_token().text if type is None else "dense"
+        if not self.source.text.startswith("<", start := self.pos):
+            self.raise_error("expected '<'")
+        self._resume_from(end := self.scanner.group_end(start, has_comments=True))
+        body = self.source.text[start:end]
+        if '"' not in body[:2] and ("//" in body or "- " in body):
+            body = _FILLER.sub(lambda found: found[1] or "", body)
+        type = self._parse_attribute_type() if type is None else type
+        return Literal(Written(keyword + body, type))
 
     def parse_optional_builtin_int_or_float_attr(self) -> Any:
         start = self.pos

@@ -9,7 +9,7 @@ from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLit
 # xDSL's patterns backtrack exponentially on a string with no end, and recurse on whitespace.
 _ESCAPED_STRING = re.compile(r'"(?:[^"\\\n]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
 _WHITESPACE = re.compile(r"(?:\s++|//[^\n]*+)*+", re.ASCII)
-_BRACKET = re.compile(r'->|>=|["<>(){}\[\]]')
+_BRACKET = re.compile(r'->|>=|//|["<>(){}\[\]]')
 _CLOSERS = {"<": ">", "(": ")", "[": "]", "{": "}"}
 
 
@@ -26,7 +26,7 @@ class Lexer(MLIRLexer):
             raise self._error(start, "this string has no closing quote, or a bad escape")
         return match.end()
 
-    def group_end(self, start: int) -> int:
+    def group_end(self, start: int, has_comments: bool = False) -> int:
         """The offset just past the bracket that closes the one at `start`."""
         text, position = self.input.content, start
         expected: list[str] = []
@@ -34,6 +34,8 @@ class Lexer(MLIRLexer):
             mark, position = match[0], match.end()
             if mark == '"':
                 position = self.string_end(match.start())
+            elif mark == "//":
+                position = max(position, text.find("\n", position) if has_comments else 0)
             elif mark in _CLOSERS:
                 expected.append(_CLOSERS[mark])
             elif mark == "->" or (mark == ">=" and expected[-1] != ">"):

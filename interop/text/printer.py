@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import UnknownLoc, UnregisteredOp
+from xdsl.dialects.builtin import FunctionType, UnknownLoc, UnregisteredOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 
@@ -60,6 +60,13 @@ def _metadata(document: Document, names: dict[Resource, str]) -> Iterator[str]:
         yield "\n#-}\n"
 
 
+def _is_misprinted(op: func.FuncOp) -> bool:
+    """xDSL drops a declaration's attributes, and the brackets around a function as a result."""
+    if op.is_declaration:
+        return bool(op.arg_attrs or op.res_attrs)
+    return any(isinstance(type, FunctionType) for type in op.function_type.outputs)
+
+
 class _Printer(Printer):
     def __init__(self, document: Document, generic: bool, all_locations: bool) -> None:
         super().__init__(print_generic_format=generic, print_debuginfo=True)
@@ -111,9 +118,7 @@ class _Printer(Printer):
             super().print_op(op)
             return
         state = len(self.pieces), self._indent, len(self._ssa_names)
-        if not (
-            isinstance(op, func.FuncOp) and op.is_declaration and (op.arg_attrs or op.res_attrs)
-        ):
+        if not (isinstance(op, func.FuncOp) and _is_misprinted(op)):
             try:
                 super().print_op(op)
                 return

@@ -1,9 +1,11 @@
 """An upstream `ir.Module` in, and one of the same context out, by way of generic text."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
+
+from xdsl.ir import Attribute, Operation
 
 from ...dialect.foreign import name_of
 from ...dialect.literals import Literal, Resource, Written
@@ -21,17 +23,19 @@ def is_upstream_module(module: object) -> bool:
     return type(module).__name__ == "Module" and "._mlir_libs" in type(module).__module__
 
 
-def read_module(module: Any) -> Document:
+def open_module(module: Any) -> tuple[Document, Callable[[Document], Any]]:
+    """The document of `module`, and what turns it into a module again."""
     text = module.operation.get_asm(print_generic_op_form=True, enable_debug_info=True)
     document = read_generic(text, "<module>")
     verify(document.module)
-    return document
+    weights = _weights_of(document, module) if document.resources else {}
+    return document, lambda result: _write_module(result, module, weights)
 
 
-def write_module(document: Document, original: Any) -> Any:
+def _write_module(document: Document, original: Any, weights: dict[str, Any]) -> Any:
     """A new module in the context of `original`, which shares its weights."""
     context = original.context
-    weights = _stand_in_for_weights(document, original)
+    weights = _stand_in_for(weights, document)
     names = {name_of(op) for op in document.module.walk()}
     pieces = render(document, generic=True)
     if _knows(context, _OLD_TO_BUFFER):
@@ -45,7 +49,7 @@ def write_module(document: Document, original: Any) -> Any:
         module = original.parse("".join(pieces), context)
     except sibling(original, "ir").MLIRError as error:
         raise Error(f"these bindings do not accept the result: {error}") from None
-    for op, name, key in _resource_uses(module) if weights else ():
+    for op, name, key in _resource_uses(document, module) if weights else ():
         if key in weights:
             op.attributes[name] = weights[key]
     return module
@@ -57,34 +61,49 @@ def _knows(context: Any, op_name: str) -> bool:
     return context.is_registered_operation(op_name)
 
 
-def _stand_in_for_weights(document: Document, original: Any) -> dict[str, Any]:
-    """Parsing a resource again would copy and rename it, so a placeholder takes its place."""
-    attributes = {key: op.attributes[name] for op, name, key in _resource_uses(original)}
+def _weights_of(document: Document, module: Any) -> dict[str, Any]:
+    """The module's own `dense_resource` attributes, by their text."""
     weights: dict[str, Any] = {}
+    hidden: set[str] = set()
+    for op, name, key in _resource_uses(document, module):
+        if name in op.attributes:
+            weights[key] = op.attributes[name]
+        else:  # The bindings cannot reach a property of an unregistered op.
+            hidden.add(key)
+    return {key: weight for key, weight in weights.items() if key not in hidden}
+
+
+def _stand_in_for(weights: dict[str, Any], document: Document) -> dict[str, Any]:
+    """Parsing a resource again would copy and rename it, so a placeholder takes its place."""
+    replaced: dict[str, Any] = {}
     prefix = f"kept_{os.urandom(8).hex()}"
     for op in document.module.walk():
-        for table in (op.properties, op.attributes):
-            for name, value in table.items():
-                if not isinstance(value, Literal) or not isinstance(
-                    blob := value.data.value, Resource
-                ):
-                    continue
-                if document.resources.get(blob.name) is blob and str(value) in attributes:
-                    table[name] = Literal(
-                        Written(Resource(f"{prefix}_{len(weights)}"), value.data.type)
-                    )
-                    weights[str(table[name])] = attributes[str(value)]
-    return weights
+        for table, name, value, blob in _resources_in(op):
+            if document.resources.get(blob.name) is blob and str(value) in weights:
+                table[name] = Literal(
+                    Written(Resource(f"{prefix}_{len(replaced)}"), value.data.type)
+                )
+                replaced[str(table[name])] = weights[str(value)]
+    return replaced
 
 
-def _resource_uses(module: Any) -> Iterator[tuple[Any, str, str]]:
-    """Each op that has a `dense_resource`, with the attribute's name and its text."""
-    sample = "dense_resource<tilefwk_sample> : tensor<1xi8>"  # The class has no TypeID in Python.
-    kind = sibling(module, "ir").Attribute.parse(sample, module.context).typeid
+def _resources_in(op: Operation) -> Iterator[tuple[dict[str, Attribute], str, Literal, Resource]]:
+    for table in (op.properties, op.attributes):
+        for name, value in table.items():
+            if isinstance(value, Literal) and isinstance(value.data.value, Resource):
+                yield table, name, value, value.data.value
+
+
+def _resource_uses(document: Document, module: Any) -> Iterator[tuple[Any, str, str]]:
+    """Each op of `module` that has a `dense_resource`, with the attribute's name and its text.
+
+    `document` is the same IR, and says where they are: the bindings raise, or abort the process,
+    when asked for some other attributes, such as a complex constant.
+    """
     waiting = [module.operation]
-    while waiting:
+    for ours in document.module.walk():
         op = waiting.pop()
-        waiting += [inner.operation for region in op.regions for block in region for inner in block]
-        for entry in [op.attributes[index] for index in range(len(op.attributes))]:
-            if entry.attr.typeid == kind:
-                yield op, entry.name, str(entry.attr)
+        inside = [inner.operation for region in op.regions for block in region for inner in block]
+        waiting += reversed(inside)
+        for _, name, value, _ in _resources_in(ours):
+            yield op, name, str(value)

@@ -46,6 +46,22 @@ def test_upstream_reads_what_we_print_as_it_reads_the_original(path):
     assert upstream_reading("".join(render(document(text)))) == upstream_reading(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"a.b"() {x = #complex.number<:f32 1.0, -0.0> : complex<f32>} : () -> ()',
+        '"a.b"() {x = affine_map<(d0)[s0] -> (d0 * s0)>} : () -> ()',
+        '"a.b"() {x = affine_set<(d0)[s0] : (d0 mod s0 == 0)>} : () -> ()',
+        '%0 = "a.b"() : () -> memref<4xf32, affine_map<(d0)[s0] -> (d0 * s0)>>',
+        '"a.b"() {x = dense<[1, // one > none\n - 2]> : tensor<2xi8>} : () -> ()',
+        '"a.b"() {x = dense<["a // b", "- c"]> : tensor<2x!a.text>} : () -> ()',
+        "func.func @f(%g: () -> ()) -> (() -> ()) { return %g : () -> () }",
+    ],
+)
+def test_rare_syntax_passes_through(text):
+    assert upstream_reading(tilefwk.lower(text)) == upstream_reading(text)
+
+
 def test_two_modules_with_a_resource_of_one_name_do_not_mix():
     def module(byte):
         return f"""func.func @f() -> tensor<1xi8> {{

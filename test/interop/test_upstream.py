@@ -146,6 +146,23 @@ def test_a_module_comes_back_with_its_weights_and_locations(package, name, keep_
         assert kept in after
 
 
+@pytest.mark.parametrize("package", ["torch_mlir", "jaxlib.mlir"])
+def test_weights_survive_beside_attributes_that_the_bindings_cannot_show(package):
+    ir = require(f"{package}.ir")
+    context = ir.Context()
+    context.allow_unregistered_dialects = True
+    module = ir.Module.parse(
+        """ "a.b"() {c = dense<(1.0, 2.0)> : tensor<complex<f32>>} : () -> ()
+        "a.b"() {weight = dense_resource<v> : tensor<1xi8>} : () -> ()
+        "a.b"() <{weight = dense_resource<w> : tensor<1xi8>}> : () -> ()
+        {-# dialect_resources: { builtin: { v: "0x0100000005", w: "0x0100000007" } } #-}""",
+        context,
+    )
+    after = asm(tilefwk.lower(module))
+    assert re.findall(r'"0x\w+"', after) == ['"0x0100000005"', '"0x0100000007"']
+    assert "dense<(1.000000e+00,2.000000e+00)>" in after
+
+
 def test_conda_forges_bindings():
     python = os.environ.get("TILEFWK_MLIR_PYTHON") or missing(
         "TILEFWK_MLIR_PYTHON, a Python with tilefwk and conda-forge's mlir-python-bindings"
