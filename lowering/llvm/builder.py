@@ -184,9 +184,17 @@ class Function:
 
     def pick(self, first: Value, second: Value, indices: Iterable[int]) -> Value:
         """The chosen bytes of two vectors laid end to end."""
-        mask = [f"i32 {index}" if index >= 0 else "i32 poison" for index in indices]
-        typed_mask = f"<{len(mask)} x i32> <{', '.join(mask)}>"
-        return self.emit(f"<{len(mask)} x i8>", f"shufflevector {first}, {second}, {typed_mask}")
+        # LLVM's time to compile a shuffle follows its elements, so they are made few and wide.
+        width, picks = 1, list(indices)
+        while width < WORD and size_of(first) > width and (wider := _paired(picks)):
+            width, picks = 2 * width, wider
+        operands = f"<{size_of(first) // width} x i{8 * width}>"
+        left, right = (self.emit(operands, f"bitcast {v} to {operands}") for v in (first, second))
+        mask = ", ".join(f"i32 {pick}" if pick >= 0 else "i32 poison" for pick in picks)
+        shuffle = f"shufflevector {left}, {right}, <{len(picks)} x i32> <{mask}>"
+        picked = self.emit(f"<{len(picks)} x i{8 * width}>", shuffle)
+        result = f"<{len(picks) * width} x i8>"
+        return self.emit(result, f"bitcast {picked} to {result}")
 
     def slice(self, vector: Value, begin: int, size: int) -> Value:
         """`size` bytes from `begin` on. Those past the vector's end are unspecified."""
@@ -264,3 +272,10 @@ class Function:
 
 def size_of(vector: Value) -> int:
     return int(vector.type[1:].split()[0])
+
+
+def _paired(picks: list[int]) -> list[int] | None:
+    """The same picks of elements twice as wide, if none is split: 4, 5, 0, 1 is 2, 0."""
+    wider = [pick // 2 for pick in picks[::2]]
+    halves = [-1 if pick < 0 else 2 * pick + half for pick in wider for half in (0, 1)]
+    return wider if halves == picks else None

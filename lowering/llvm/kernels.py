@@ -1,6 +1,6 @@
 """The code that moves data: each kind of kernel, looping over the positions of one step."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -90,18 +90,34 @@ def _transpose(strip: _Strip, kernel: Transpose, setup: Value) -> _Move:
     def move(position: Value) -> None:
         loaded = [f.load(row, kernel.load) for row in rows(strip.source + f.word(position))]
         loaded = [f.slice(vector, 0, max(kernel.load, LANE)) for vector in loaded]
-        registers = [f.join(loaded[index::count]) for index in range(count)]
-        for _ in range(count.bit_length() - 1):
-            registers = _interleave(f, registers, kernel.width)
-        for column, address in enumerate(columns(dest + f.word(position, 1), position)):
-            lane, place = divmod(column, LANE // kernel.width)
-            register, begin = divmod(place * piece, LANE)
-            f.store(address, f.slice(registers[register], lane * LANE + begin, kernel.store))
+        blocks = list(zip(*(_sort_lanes(f, loaded[i::count]) for i in range(count)), strict=True))
+        addresses = iter(columns(dest + f.word(position, 1), position))
+        for registers in blocks:
+            for _ in range(count.bit_length() - 1):
+                registers = _interleave(f, registers, kernel.width)
+            for column in range(kernel.columns // len(blocks)):
+                lane, place = divmod(column, LANE // kernel.width)
+                register, begin = divmod(place * piece, LANE)
+                vector = f.slice(registers[register], lane * LANE + begin, kernel.store)
+                f.store(next(addresses), vector)
 
     return move
 
 
-def _interleave(f: Function, registers: list[Value], width: int) -> list[Value]:
+def _sort_lanes(f: Function, rows: list[Value]) -> list[Value]:
+    """Register `i` of the result holds lane `i` of every row. A single row stays as it is."""
+    lanes = min(size_of(rows[0]) // LANE, len(rows))
+    each = len(rows) // lanes
+    registers = [f.join(rows[at : at + each]) for at in range(0, len(rows), each)]
+    even = [index for index in range(2 * size_of(registers[0])) if index // LANE % 2 == 0]
+    odd = [index + LANE for index in even]
+    for _ in range(lanes.bit_length() - 1):
+        pairs = list(zip(registers[::2], registers[1::2], strict=True))
+        registers = [f.pick(first, second, mask) for mask in (even, odd) for first, second in pairs]
+    return registers
+
+
+def _interleave(f: Function, registers: Sequence[Value], width: int) -> list[Value]:
     """Zips each register of the first half with its twin in the second, lane by lane."""
     size, half = size_of(registers[0]), len(registers) // 2
     low = [
