@@ -68,7 +68,8 @@ def _transpose(strip: _Strip, kernel: Transpose, setup: Value) -> _Move:
     """Transposes within lanes; loads and stores put the lanes in their places.
 
     With 4-byte elements and 32-byte stores, register `i` holds four elements of row `i` and four
-    of row `i + 4`. Two rounds of interleaving leave eight elements of column `i` in it.
+    of row `i + 4`. Two rounds of interleaving leave eight elements of column `i` in it. Where loads
+    and stores both span several lanes, each lane of the loads is such a block.
     """
     f = strip.function
     row_spacing, column_spacing, dest_offset = f.words(setup, 3)

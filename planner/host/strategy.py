@@ -9,7 +9,7 @@ from .cost import crowding
 from .cpu import LANE, LINE, Cpu
 from .kernels import Store
 
-_LARGEST_TILE = 128 << 10
+_LARGEST_TILE = 64 << 10
 _SHORTEST_STAGED_RUN = 2 * LINE
 _LONG_RUN = 2048
 _SAMPLED_RUNS = 64
@@ -27,42 +27,68 @@ class Strategy(NamedTuple):
     """Bytes moved between two turns of prefetching and of emptying the stage."""
 
 
+class _Tuning(NamedTuple):
+    """The choices on which CPUs were measured to differ."""
+
+    most_cached: float
+    """The largest share of the last cache that an output may fill without being streamed."""
+    direct_order: Side
+    streamed_step: int
+    narrows_streamed_tiles: bool
+
+
+_NARROW_VECTORS = _Tuning(0.75, "dest", 512, narrows_streamed_tiles=True)
+"""Fitted on Zen 3."""
+_LINE_VECTORS = _Tuning(0.5, "source", 1024, narrows_streamed_tiles=False)
+"""Fitted on Zen 5."""
+
+
 def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
+    tuning = _LINE_VECTORS if cpu.vector == LINE else _NARROW_VECTORS
     # A run of the destination has two partial lines to fetch, so those runs are the longer.
     tile = cut(box, min(cpu.caches.second // 8, _LARGEST_TILE), bias=4)
     size, padded = volume(box), any(axis.padding for axis in box)
     if size > min(cpu.caches.second, cpu.caches.last // 4):
         strip = _strip_of(tile, cpu)
         length = run_length(strip, "dest")
-        cached = size <= cpu.caches.last * _cached_share(strip)
+        cached = size <= cpu.caches.last * min(_cached_share(strip), tuning.most_cached)
         if length >= _SHORTEST_STAGED_RUN and not cached:
-            return _streamed(box, tile, cpu)
+            tile = _narrowed(box, tile, cpu) if tuning.narrows_streamed_tiles else tile
+            strip = _strip_of(tile, cpu)
+            return Strategy(tile, strip, Store.STREAMED, "source", tuning.streamed_step)
         if length >= _SHORTEST_STAGED_RUN and _runs_crowd(strip, "dest"):
             # The source is in the cache, and comes out fastest along whole rows of the tile.
             tile = cut(box, cpu.caches.first, bias=2)
             return Strategy(tile, _whole_if_wide(tile, cpu), Store.STAGED, "source", step=1024)
     if padded:
         return Strategy(tile, _strip_of(tile, cpu), Store.STAGED, "dest", step=1024)
-    return Strategy(tile, _whole_if_wide(tile, cpu), Store.DIRECT, "dest", step=1024)
+    return Strategy(tile, _direct_strip(tile, cpu), Store.DIRECT, tuning.direct_order, step=1024)
 
 
 def _cached_share(strip: Box) -> float:
     """How much of the last cache an output may fill: ordinary stores keep up best in long runs."""
     if strip[0].extent >= _LONG_RUN:
-        return 0.75
+        return 1.0
     return 0.625 if run_length(strip, "dest") >= _LONG_RUN else 0.375
 
 
-def _streamed(box: Box, tile: Box, cpu: Cpu) -> Strategy:
+def _narrowed(box: Box, tile: Box, cpu: Cpu) -> Box:
     """Where runs are short on both sides, a narrow tile is read while still in the nearest cache.
 
     It has more rows, though, and those must not evict each other.
     """
-    if max(run_length(tile, side) for side in SIDES) < _LONG_RUN and not _runs_crowd(
-        tile, "source"
-    ):
-        tile = cut(box, cpu.caches.first, bias=16)
-    return Strategy(tile, _strip_of(tile, cpu), Store.STREAMED, "source", step=512)
+    long_runs = max(run_length(tile, side) for side in SIDES) >= _LONG_RUN
+    return tile if long_runs or _runs_crowd(tile, "source") else cut(box, cpu.caches.first, bias=16)
+
+
+def _direct_strip(tile: Box, cpu: Cpu) -> Box:
+    """Takes less of the source at once, until the runs it feeds no longer evict each other."""
+    strip = _whole_if_wide(tile, cpu)
+    for source_run in (4 * LINE, 2 * LINE, LINE):
+        if tile[0].extent >= LINE or not _runs_crowd(strip, "dest"):
+            break
+        strip = cut(tile, cpu.caches.first // 4, source_run=source_run)
+    return strip
 
 
 def _strip_of(tile: Box, cpu: Cpu) -> Box:

@@ -15,6 +15,9 @@ from .cost import cycles, misses
 from .cpu import LANE, LINE, Cpu
 from .kernels import Moves, Offer, Transpose
 
+_MOST_COLUMNS = 16
+"""Each takes a register, and the shuffles need as many again."""
+
 
 def offer_transposes(strip: Box, cpu: Cpu, first: Side) -> Iterator[Offer]:
     """An axis that could lengthen either the rows or the columns is tried on both."""
@@ -40,8 +43,7 @@ def _offer_blocks(
     if min(len(down), len(along)) == 1:
         return
     load, store = (power_of_two(min(len(side) * width, cpu.vector)) for side in (along, down))
-    # One side works in single lanes, so that no shuffle crosses from one lane to another.
-    for sizes in sorted({(min(load, LANE), store), (load, min(store, LANE))}):
+    for sizes in _block_sizes(width, load, store):
         kernel = Transpose(width, *sizes)
         row_groups, column_groups = groups(down, kernel.rows), groups(along, kernel.columns)
         kernel = replace(
@@ -58,6 +60,19 @@ def _offer_blocks(
         )
 
 
+def _block_sizes(width: int, load: int, store: int) -> list[tuple[int, int]]:
+    """One side works in single lanes, so that no shuffle crosses from one lane to another.
+
+    With vectors as long as a line, crossing is cheaper than loading each line in four parts.
+    """
+    sizes = {(min(load, LANE), store), (load, min(store, LANE))}
+    if store == LINE:
+        # Narrow elements are loaded by half lines, which an unaligned row splits less often.
+        widest = LINE if width == 8 else LINE // 2
+        sizes.add((min(load, widest, _MOST_COLUMNS * width), store))
+    return sorted(sizes)
+
+
 def _evenly_spaced(grouped: Table) -> bool:
     gaps = grouped[:, 1:] - grouped[:, :-1]
     return bool((gaps == gaps[0, 0]).all())
@@ -68,7 +83,9 @@ def _block_cycles(kernel: Transpose) -> float:
     needed = ceil_div(registers * min(kernel.load, LANE), LANE)
     loads = kernel.rows * (1 if kernel.even_rows else 1.5)
     stores = kernel.columns * (1.5 if kernel.even_columns else 2.5)
-    return cycles(accesses=round(loads + stores), shuffles=needed * registers.bit_length())
+    lanes = ceil_div(min(kernel.load, kernel.store), LANE)
+    rounds = registers.bit_length() + (lanes > 2)
+    return cycles(accesses=round(loads + stores), shuffles=needed * lanes * rounds)
 
 
 def _moves(kernel: Transpose, down: Table, along: Table, others: list[Axis], stacked: int) -> Moves:
