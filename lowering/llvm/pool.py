@@ -1,8 +1,9 @@
-"""The code of the thread pool, which never needs the GIL.
+"""The code of the thread pool, whose workers never need the GIL.
 
     serve(mailbox)      a worker's whole life
     share(mailboxes, threads, count, grain, work, a, b, c)
-                        calls work(a, b, c, first, last) on ranges that cover range(count)
+                        a built-in Python function, which gives up the GIL and calls
+                        work(a, b, c, first, last) on ranges that cover range(count)
 
 Each worker has a mailbox. A caller posts its job in those that are empty and starts on it at
 once, so it never waits for a worker that is busy or slow to wake. Each thread has a share of the
@@ -17,7 +18,15 @@ from .builder import WORD, Function, Module, Value
 
 _Word = TypeVar("_Word")
 
-IMPORTS = ("sched_yield", "PyThread_acquire_lock", "PyThread_release_lock")
+IMPORTS = (
+    "sched_yield",
+    "PyEval_RestoreThread",
+    "PyEval_SaveThread",
+    "PyLong_AsSize_t",
+    "PyThread_acquire_lock",
+    "PyThread_release_lock",
+    "Py_IncRef",
+)
 MAILBOX_BYTES = 2 * LINE
 """Far enough apart that no two share a pair of cache lines."""
 _TAKEN = 1
@@ -41,7 +50,7 @@ def emit_pool(cpu: Cpu) -> str:
     module = Module()
     _help(module.define("help", 2))
     _serve(module.define("serve", 1), cpu)
-    _share(module.define("share", 8), cpu)
+    _share(module.define("share", 3), cpu)
     return str(module)
 
 
@@ -103,7 +112,17 @@ def _wake(f: Function, box: Mailbox[Value]) -> None:
 
 
 def _share(f: Function, cpu: Cpu) -> None:
-    mailboxes, threads, count, grain, work, *operands = f.arguments
+    objects = f.words(f.arguments[1], 8)
+    numbers = [f.call("PyLong_AsSize_t", number, result="i64") for number in objects[:5]]
+    thread_state = f.call("PyEval_SaveThread", result="i64")
+    _run_job(f, cpu, *numbers, *objects[5:])
+    f.call("PyEval_RestoreThread", thread_state)
+    f.call("Py_IncRef", objects[0])
+    f.result = objects[0]  # Any object will do, and this one is at hand.
+
+
+def _run_job(f: Function, cpu: Cpu, *arguments: Value) -> None:
+    mailboxes, threads, count, grain, work, *operands = arguments
     job = f.allocate((threads + 1) * LINE)
     f.set_words(job, threads, grain, work, *operands)
     with f.loop(0, threads) as share:

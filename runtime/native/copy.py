@@ -63,6 +63,8 @@ def apart_from(dest: Array, source: Array, threads: int | None) -> Array:
 
 
 def checked_threads(threads: Any) -> int:
+    if threads.__class__ is int and threads > 0:
+        return threads
     if isinstance(threads, bool) or not isinstance(threads, _INTEGERS) or threads < 1:
         raise ArgumentError(f"threads must be a positive integer or None, got {threads!r}")
     return int(threads)

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import threading
-from ctypes import CFUNCTYPE, c_int64, py_object
 
 from ...lowering.llvm.pool import IMPORTS, MAILBOX_BYTES, Mailbox, emit_pool
 from . import cpython
@@ -11,15 +10,13 @@ from .jit import Code, host_cpu
 
 MAX_THREADS = 256
 
-_Share = CFUNCTYPE(None, *[c_int64] * 5, *[py_object] * 3)
-
 
 class _Pool:
     """Workers are bare threads that never enter Python, so they cannot hold up its exit."""
 
     def __init__(self) -> None:
         self.code = Code(emit_pool(host_cpu()), host_cpu(), IMPORTS, quick=True)
-        self.share = _Share(self.code.address("share"))
+        self.share = cpython.builtin(self.code.address("share"), self.code)
         self.memory = ctypes.create_string_buffer((MAX_THREADS + 1) * MAILBOX_BYTES)
         self.mailboxes = (ctypes.addressof(self.memory) + MAILBOX_BYTES) & -MAILBOX_BYTES
         self.workers = 0
@@ -32,7 +29,7 @@ class _Pool:
             cpython.acquire_lock(alarm, 0)
             address = self.mailboxes + self.workers * MAILBOX_BYTES
             mailbox = Mailbox(job=0, asleep=0, alarm=alarm, share=self.workers + 1)
-            (c_int64 * len(mailbox)).from_address(address)[:] = mailbox
+            (ctypes.c_int64 * len(mailbox)).from_address(address)[:] = mailbox
             if cpython.start_thread(self.code.address("serve"), address) == -1:
                 cpython.free_lock(alarm)
                 return
@@ -43,8 +40,8 @@ _pool: _Pool | None = None
 _growing = threading.Lock()
 
 
-def share(threads: int, count: int, grain: int, work: int, *operands: object) -> None:
-    """Calls `work(*operands, first, last)` over `range(count)`, `grain` at a time.
+def share(threads: int, count: int, grain: int, work: int, a: object, b: object, c: object) -> None:
+    """Calls `work(a, b, c, first, last)` over `range(count)`, `grain` at a time.
 
     `work` is the address of native code that takes three objects and runs without the GIL.
     """
@@ -53,7 +50,7 @@ def share(threads: int, count: int, grain: int, work: int, *operands: object) ->
     if pool is None or pool.workers < threads - 1:
         pool = _grown(threads - 1)
         threads = min(threads, pool.workers + 1)
-    pool.share(pool.mailboxes, threads, count, grain, work, *operands)
+    pool.share(pool.mailboxes, threads, count, grain, work, a, b, c)
 
 
 def _grown(workers: int) -> _Pool:

@@ -1,6 +1,5 @@
 """A planned and compiled copy, and the bounded cache of code behind it."""
 
-from ctypes import CFUNCTYPE, c_int64, py_object
 from functools import lru_cache
 from typing import Any
 
@@ -23,8 +22,6 @@ MAX_KERNELS = 64
 _CLAIMS_PER_THREAD = 16
 """A thread takes its share in this many parts, so that others can take over from a slow one."""
 
-_CopyTiles = CFUNCTYPE(None, py_object, py_object, py_object, c_int64, c_int64)
-
 
 @lru_cache(MAX_KERNELS)
 def compiled(kernel: Kernel, store: Store, cpu: Cpu) -> Code:
@@ -40,7 +37,6 @@ class Program:
         self._code = code = compiled(plan.moves.kernel, plan.store, cpu)
         self._record = pack(plan, padding)
         self._work = code.address("copy_tiles")
-        self._copy_tiles = _CopyTiles(self._work)
         self._copy_all = builtin(code.address("copy_all"), code)
         self._tiles = plan.tiles
         self._useful_threads = min(plan.useful_threads, plan.tiles)
@@ -51,8 +47,5 @@ class Program:
             self._copy_all(self._record, source, dest)
             return
         threads = min(threads or usable_cpus(), self._useful_threads)
-        if threads == 1:
-            self._copy_tiles(self._record, source, dest, 0, self._tiles)
-        else:
-            grain = self._tiles // (threads * _CLAIMS_PER_THREAD) + 1
-            pool.share(threads, self._tiles, grain, self._work, self._record, source, dest)
+        grain = self._tiles // (threads * _CLAIMS_PER_THREAD) + 1 if threads > 1 else self._tiles
+        pool.share(threads, self._tiles, grain, self._work, self._record, source, dest)

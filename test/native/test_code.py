@@ -39,6 +39,13 @@ def test_each_instruction_set_gets_its_vectors(width, shape, perm, avx2, avx512,
         assert unwanted not in text
 
 
+@pytest.mark.parametrize(("width", "load"), [(2, 32), (4, 32), (8, 64)])
+def test_vectors_of_a_whole_line_are_loaded_wider_than_a_lane(width, load):
+    kernels = [plan_of((1000, 1000), (1, 0), width, cpu).moves.kernel for cpu in (AVX512, AVX2)]
+    assert (kernels[0].load, kernels[0].store) == (load, 64)
+    assert min(kernels[1].load, kernels[1].store) == 16
+
+
 def test_the_pool_compiles_for_aarch64():
     assert re.search("lda?xr|cas", assembly(emit_pool(NEON), NEON))
 
