@@ -39,6 +39,11 @@ CASES = {
         0,
         "s = Abs(w_4) q = QuantizeLinear(t, s) u = DequantizeLinear(q, s) y = back(u)",
     ),
+    "per-axis quantization of opset 12": (
+        2,
+        "q = QuantizeLinear(t, w_4) u = DequantizeLinear(q, w_4) y = back(u)",
+        12,
+    ),
     "per-tensor quantization": (
         0,
         "q = QuantizeLinear(t, w_) u = DequantizeLinear(q, w_) y = back(u)",

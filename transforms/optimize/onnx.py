@@ -46,6 +46,8 @@ def quantize(op: Operation) -> Axes | None:
     labels, scales = labels_of(op.operands[0]), shape_of(op.operands[1])
     if scales in ((), (1,)):
         return Axes([labels], [labels], spreads=True)
+    if _opset(op) < 13:  # Runtimes take scales along axis 1, but no attribute can name another.
+        return None
     return along("axis", default=1, data=None if number(op, "block_size", 0) else 1)(op)
 
 
