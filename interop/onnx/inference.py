@@ -7,7 +7,7 @@ A graph's `value_info` is used only where inference has nothing: edits often lea
 
 import warnings
 from collections import ChainMap, Counter
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any, cast
@@ -94,10 +94,11 @@ class Inference:
         self._uses = Counter(name for node in all_of(NodeProto, graph) for name in node.input)
         self._uses.update(entry.name for entry in graph.output)
 
-    def visit(self, node: NodeProto) -> None:
+    def visit(self, node: NodeProto, yielded: Sequence[Sequence[TypeProto]]) -> None:
+        """`yielded` has the types of the outputs of each of the node's subgraphs."""
         types = {name: self._inferred.get(name, TypeProto()) for name in node.output if name}
         if any(_count(type) == float("inf") for type in types.values()):
-            found = self._infer(node)
+            found = self._infer(node, yielded)
             for name, type in types.items():
                 type = _merged(type, found.get(name, TypeProto()))
                 has_shape = shape_in(type) is not None
@@ -106,7 +107,12 @@ class Inference:
         if len(types) == 1 == len(node.output) and is_standard(node):
             self._fold(node, self.facts[node.output[0]])
 
-    def _infer(self, node: NodeProto) -> dict[str, TypeProto]:
+    def _infer(
+        self, node: NodeProto, yielded: Sequence[Sequence[TypeProto]]
+    ) -> dict[str, TypeProto]:
+        if is_standard(node, "If"):
+            common = map(_common, zip(*yielded, strict=False))
+            return dict(zip(node.output, common, strict=False))
         if not is_standard(node) or subgraphs(node):
             return {}
         inputs = {name: self.facts[name] for name in node.input if name}
@@ -156,6 +162,15 @@ class Inference:
             return None
         dtype = helper.tensor_dtype_to_np_dtype(type.tensor_type.elem_type)
         return value if (value.shape, value.dtype) == (shape_in(type), dtype) else None
+
+
+def _common(types: Sequence[TypeProto]) -> TypeProto:
+    """What holds of a value that has any one of `types`."""
+    shapes = [shape for type in types if (shape := shape_in(type)) is not None]
+    if len(shapes) < len(types) or len({*map(len, shapes)}) > 1:
+        return TypeProto()
+    shape = [sizes[0] if len({*sizes}) == 1 else None for sizes in zip(*shapes, strict=True)]
+    return helper.make_tensor_type_proto(types[0].tensor_type.elem_type, shape)
 
 
 def _merged(a: TypeProto, b: TypeProto) -> TypeProto:

@@ -142,7 +142,8 @@ class _GraphReader:
         operands = [self._value(name, "input") for name in node.input]
         if is_standard(node, "Constant") and len(node.output) == 1 and (held := _held_by(node)):
             return self._constant(node.output[0], held)
-        self._inference.visit(node)
+        bodies = [*map(self._subgraph, subgraphs(node), subgraphs(inferred))]
+        self._inference.visit(node, [body._output_types() for body in bodies])
         if is_standard(node, "Transpose") and (permute := self._permute(node, operands)):
             return permute
         facts = [self._inference.facts[name] if name else None for name in node.output]
@@ -153,13 +154,17 @@ class _GraphReader:
             result_types=[ir_type(fact.type) if fact else NoneType() for fact in facts],
             properties={e.name: shown for e in node.attribute if (shown := _shown(e)) is not None},
             attributes={KNOWN_VALUE: self._literal(node.output[0])} if is_known else {},
-            regions=[*map(self._region, subgraphs(node), subgraphs(inferred))],
+            regions=[Region(body.block) for body in bodies],
         )
 
-    def _region(self, graph: GraphProto, inferred: GraphProto) -> Region:
+    def _subgraph(self, graph: GraphProto, inferred: GraphProto) -> _GraphReader:
         reader = _GraphReader(self._model, graph, inferred, self)
         reader.block.add_op(unregistered("onnx.Yield").create(operands=reader.read()))
-        return Region(reader.block)
+        return reader
+
+    def _output_types(self) -> list[TypeProto]:
+        facts = self._inference.facts
+        return [facts[e.name].type if e.name else TypeProto() for e in self._graph.output]
 
     def _permute(self, node: NodeProto, operands: list[SSAValue]) -> Operation | None:
         """`None` if the element type or the rank is unknown, or not one that tilefwk takes."""

@@ -132,6 +132,18 @@ def test_symbolic(name):
     check(*CASES[name], shape="n,3,4,w")
 
 
+@pytest.mark.parametrize(("left", "other"), [(0, "Abs(a)"), (1, "Concat<axis=0>(a, a)")])
+def test_an_if_has_the_extents_that_its_branches_share(left, other):
+    """ONNX's own inference loses them at the Div."""
+    body = f"""
+        s = Div(ints(2, 240), ints(2, 2)) a = Reshape(x, s)
+        m = ReduceMax<keepdims=0>(x) c = Less(m, w_)
+        u = If<then_branch = yes () => (float[] p) {{ p = Neg(a) }},
+               else_branch = no () => (float[] q) {{ q = {other} }}>(c)
+        y = Transpose(u)"""
+    check(left, body)
+
+
 def test_windows_of_a_run_time_image_cancel():
     body = """
         s = Shape(x) n = Gather(s, ints(0)) h = Gather(s, ints(2)) half = Div(h, ints(2))
