@@ -28,3 +28,7 @@ def __getattr__(name: str) -> object:
     from .description import TensorDesc
 
     return TensorDesc
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -159,3 +159,7 @@ def test_to_layout_takes_any_strides_and_may_write_over_its_input():
 def test_a_bad_layout_is_named(name, parameters, message):
     with pytest.raises(tilefwk.Error, match=message):
         tilefwk.to_layout(np.zeros((2, 3), np.int8), name, **parameters)
+
+
+def test_help_and_completion_list_the_lazy_name():
+    assert "TensorDesc" in dir(tilefwk.layout)
