@@ -35,11 +35,16 @@ def array_data(f: Function, array: Value) -> Value:
     return f.word(array + object.__basicsize__)
 
 
+def return_to_python(f: Function, any_object: Value) -> None:
+    """Ends a built-in function. Its result is unused, so any object at hand will do."""
+    f.call("Py_IncRef", any_object)
+    f.result = any_object
+
+
 def _copy_all(f: Function) -> None:
     record, source, dest = f.words(f.arguments[1], 3)
     f.call("copy_tiles", record, source, dest, 0, read_header(f, array_data(f, record)).tiles)
-    f.call("Py_IncRef", record)
-    f.result = record  # Any object will do, and this one is at hand.
+    return_to_python(f, record)
 
 
 def _move_strip(f: Function, kernel: Kernel, store: Store, cpu: Cpu) -> None:

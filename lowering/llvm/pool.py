@@ -15,6 +15,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ...planner.host.cpu import LINE, Cpu
 from .builder import WORD, Function, Module, Value
+from .driver import return_to_python
 
 _Word = TypeVar("_Word")
 
@@ -117,8 +118,7 @@ def _share(f: Function, cpu: Cpu) -> None:
     thread_state = f.call("PyEval_SaveThread", result="i64")
     _run_job(f, cpu, *numbers, *objects[5:])
     f.call("PyEval_RestoreThread", thread_state)
-    f.call("Py_IncRef", objects[0])
-    f.result = objects[0]  # Any object will do, and this one is at hand.
+    return_to_python(f, objects[0])
 
 
 def _run_job(f: Function, cpu: Cpu, *arguments: Value) -> None:
