@@ -51,10 +51,11 @@ def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
     if size > min(cpu.caches.second, cpu.caches.last // 4):
         strip = _strip_of(tile, cpu)
         length = run_length(strip, "dest")
-        cached = size <= cpu.caches.last * min(_cached_share(strip), tuning.most_cached)
+        cached = size <= cpu.caches.last * _cached_share(strip, tuning.most_cached)
         if length >= _SHORTEST_STAGED_RUN and not cached:
-            tile = _narrowed(box, tile, cpu) if tuning.narrows_streamed_tiles else tile
-            strip = _strip_of(tile, cpu)
+            if tuning.narrows_streamed_tiles and _is_better_narrow(tile):
+                tile = cut(box, cpu.caches.first, bias=16)
+                strip = _strip_of(tile, cpu)
             return Strategy(tile, strip, Store.STREAMED, "source", tuning.streamed_step)
         if length >= _SHORTEST_STAGED_RUN and _runs_crowd(strip, "dest"):
             # The source is in the cache, and comes out fastest along whole rows of the tile.
@@ -65,20 +66,20 @@ def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
     return Strategy(tile, _direct_strip(tile, cpu), Store.DIRECT, tuning.direct_order, step=1024)
 
 
-def _cached_share(strip: Box) -> float:
+def _cached_share(strip: Box, most: float) -> float:
     """How much of the last cache an output may fill: ordinary stores keep up best in long runs."""
     if strip[0].extent >= _LONG_RUN:
-        return 1.0
-    return 0.625 if run_length(strip, "dest") >= _LONG_RUN else 0.375
+        return most
+    return min(0.625 if run_length(strip, "dest") >= _LONG_RUN else 0.375, most)
 
 
-def _narrowed(box: Box, tile: Box, cpu: Cpu) -> Box:
+def _is_better_narrow(tile: Box) -> bool:
     """Where runs are short on both sides, a narrow tile is read while still in the nearest cache.
 
     It has more rows, though, and those must not evict each other.
     """
-    long_runs = max(run_length(tile, side) for side in SIDES) >= _LONG_RUN
-    return tile if long_runs or _runs_crowd(tile, "source") else cut(box, cpu.caches.first, bias=16)
+    short_runs = max(run_length(tile, side) for side in SIDES) < _LONG_RUN
+    return short_runs and not _runs_crowd(tile, "source")
 
 
 def _direct_strip(tile: Box, cpu: Cpu) -> Box:
