@@ -18,18 +18,29 @@ from tilefwk.runtime.native.jit import host_cpu
 X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
 SSE2 = Cpu.of(X86, "x86-64", frozenset(), Caches())
 AVX2 = Cpu.of(X86, "x86-64", frozenset({"ssse3", "avx2"}), Caches())
-AVX512 = Cpu.of(X86, "x86-64-v4", frozenset({"ssse3", "avx2", "avx512bw"}), Caches())
+XEON = Cpu.of(X86, "x86-64-v4", frozenset({"ssse3", "avx2", "avx512bw"}), Caches())
+AVX512 = replace(XEON, features=XEON.features | {"sse4a"})
 NEON = Cpu.of(ARM, "generic", frozenset({"neon"}), Caches())
 
 TINY_CACHES = Caches(first=16 << 10, second=64 << 10, last=1024)
 """With these, small arrays are tiled, prefetched and streamed as large ones are."""
 
 
+class _Wide(Cpu):
+    is_xeon = False
+
+
+class _Xeon(Cpu):
+    is_xeon = True
+
+
 def runnable(name):
-    """A CPU whose code runs here. `wide` plans for 64-byte vectors, whatever the host has."""
+    """A CPU whose code runs here. `wide` and `xeon` plan for 64-byte vectors on any host."""
     host = host_cpu()
-    if name in ("host", "wide"):
-        return replace(host, vector=64) if name == "wide" else host
+    if name == "host":
+        return host
+    if kind := {"wide": _Wide, "xeon": _Xeon}.get(name):
+        return kind(**vars(host) | {"vector": 64})
     cpu = {"sse2": SSE2, "avx2": AVX2}[name]
     if not host.is_x86 or not cpu.features <= host.features:
         pytest.skip(f"needs a CPU with {name}")

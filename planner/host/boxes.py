@@ -19,10 +19,10 @@ from .cpu import LINE
 _RUN_LENGTHS = [round(2 ** (step / 2)) for step in range(48)]
 
 
-def cut(box: Box, budget: int, *, source_run: int | None = None, bias: int = 1) -> Box:
+def cut(box: Box, budget: int, *, source_run: int = 0, dest_run: int = 0, bias: int = 1) -> Box:
     """A piece of about `budget` bytes whose runs are as long as they can be.
 
-    Destination runs are `bias` times as long as source runs, unless `source_run` fixes those.
+    Destination runs are `bias` times as long as source runs, unless either length is given.
     """
     if volume(box) <= budget:
         return box
@@ -33,7 +33,7 @@ def cut(box: Box, budget: int, *, source_run: int | None = None, bias: int = 1) 
     def reaching(length: int) -> list[int]:
         sizes = [axis.extent if index < whole else 1 for index, axis in enumerate(box)]
         _extend(box, sizes, "source", orders["source"], source_run or length)
-        _extend(box, sizes, "dest", orders["dest"], length * bias)
+        _extend(box, sizes, "dest", orders["dest"], dest_run or length * bias)
         return sizes
 
     def volume_at(length: int) -> int:

@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from .cpu import LINE
+from .cpu import LINE, PAGE
 
-_PAGE = 4096
-"""Addresses this far apart compete for one set of the first-level cache."""
 _WAYS = 7
 """Sets have eight or more, and the other array needs one."""
 _MISS = 2.0
@@ -22,7 +20,7 @@ def cycles(*, accesses: int, shuffles: int = 0) -> float:
 def crowding(addresses: Iterable[int]) -> int:
     """The most of these addresses' lines that fall in one set of the first-level cache."""
     lines = {address // LINE for address in addresses}
-    return max(Counter(line % (_PAGE // LINE) for line in lines).values())
+    return max(Counter(line % (PAGE // LINE) for line in lines).values())
 
 
 def misses(addresses: Sequence[int]) -> float:

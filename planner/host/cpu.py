@@ -8,6 +8,9 @@ LINE = 64
 LANE = 16
 """Bytes within which every instruction set shuffles cheaply. Wider vectors are rows of lanes."""
 
+PAGE = 4096
+"""Prefetchers stop at multiples of this, and the sets of the first-level cache repeat."""
+
 
 class Caches(NamedTuple):
     """Data cache sizes in bytes. The defaults stand in where the system does not say."""
@@ -40,6 +43,11 @@ class Cpu:
     @property
     def is_arm(self) -> bool:
         return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def is_xeon(self) -> bool:
+        """Whether it is Intel's and has AVX-512. Every recent AMD core has SSE4a; no Intel has."""
+        return "avx512bw" in self.features and "sse4a" not in self.features
 
     @property
     def shuffles_bytes(self) -> bool:

@@ -1,13 +1,17 @@
 """Where the tiles of a copy lie, and the order in which they are visited."""
 
+from math import gcd
 from typing import NamedTuple
 
 from ...layout.size import ceil_div
-from .axes import Box, Side, inner_first, run
+from .axes import Box, Side, inner_first, run, run_length, without
 from .cpu import LINE
 
 _FEWEST_TILES_TO_SHIFT: dict[Side, int] = {"source": 12, "dest": 6}
 """Shifting may cost one more tile along the axis. Split lines cost more to write than to read."""
+
+Phases = dict[Side, int]
+"""Where in a cache line each side of a box begins."""
 
 
 class Loop(NamedTuple):
@@ -21,7 +25,7 @@ class Loop(NamedTuple):
     dest: int
 
 
-def grid(box: Box, tile: Box, order: Side, phases: dict[Side, int]) -> tuple[Loop, ...]:
+def grid(box: Box, tile: Box, order: Side, phases: Phases) -> tuple[Loop, ...]:
     """The loops, fastest first, that follow the memory of the side `order`."""
     loops: list[Loop] = []
     for index in inner_first(box, order):
@@ -32,6 +36,17 @@ def grid(box: Box, tile: Box, order: Side, phases: dict[Side, int]) -> tuple[Loo
             tiles = ceil_div(axis.extent + shift, size)
             loops.append(Loop(tiles, size, shift, axis.extent - size, axis.source, axis.dest))
     return tuple(loops)
+
+
+def split_share(box: Box, tile: Box, loops: tuple[Loop, ...], phase: int) -> float:
+    """About how many of the destination's runs begin inside a cache line, from 0 to 1."""
+    length = run_length(tile, "dest")
+    others = without(box, run(tile, "dest", padded=True))
+    grain = gcd(LINE, length, *(axis.dest for axis in others))
+    for loop in loops:
+        if loop.shift and grain == LINE and loop.size * loop.dest == length:
+            return 2 / loop.tiles  # Only the first and the last cannot move.
+    return 1 if phase % grain else 1 - grain / LINE
 
 
 def _shift(box: Box, tile: Box, index: int, side: Side, phase: int) -> int:

@@ -18,13 +18,14 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from ...layout.size import ceil_div
-from .axes import Box, Copy, Side, Table, count, inner_first, offsets, simplify, volume
+from .axes import Box, Copy, Table, count, inner_first, offsets, simplify, volume
 from .cpu import LINE, Cpu
-from .grid import Loop, grid
+from .grid import Loop, Phases, grid
 from .kernels import Moves, Store
 from .moves import cheapest_moves
 from .stage import Stage, staged
 from .strategy import choose_strategy
+from .tuning import tuning_of
 
 _BYTES_PER_THREAD = 128 << 10
 _MOST_PREFETCHES = 4096
@@ -72,7 +73,11 @@ class Schedule:
 def schedule(copy: Copy, cpu: Cpu) -> Schedule:
     """Plans a copy that is not empty, and whose padding `split_padding` leaves in the one pass."""
     box, source_start, dest_start = simplify(copy)
-    tile, strip, store, order, step = choose_strategy(box, cpu)
+    phases: Phases = {
+        "source": (copy.phases[0] + source_start) % LINE,
+        "dest": (copy.phases[1] + dest_start) % LINE,
+    }
+    tile, strip, store, order, step = choose_strategy(box, cpu, phases)
     strips = offsets(tile, [axis.extent for axis in strip])
     stage, strip = (Stage(), strip) if store is Store.DIRECT else staged(strip)
     moves = cheapest_moves(strip, cpu, in_stage=store is not Store.DIRECT).build()
@@ -81,12 +86,9 @@ def schedule(copy: Copy, cpu: Cpu) -> Schedule:
     # Prefetching only takes time where both arrays fit the cache, or nearly do and move in runs.
     scattered = 2 * volume(box) > cpu.caches.last and box[0].extent < 4 * LINE
     lines = _source_lines(tile) if store is Store.STREAMED or scattered else np.zeros(0, np.int64)
+    lines = _side_by_side(lines, tuning_of(cpu).prefetch_streams)
     lines = np.resize(lines, (len(strips), ceil_div(len(lines), len(strips))))
     steps = ceil_div(volume(strip), step) if lines.size or stage.size else 1
-    phases: dict[Side, int] = {
-        "source": (copy.phases[0] + source_start) % LINE,
-        "dest": (copy.phases[1] + dest_start) % LINE,
-    }
     return Schedule(
         source_start=source_start,
         dest_start=dest_start,
@@ -116,6 +118,12 @@ def _source_lines(tile: Box) -> Table:
     if count(rows) * len(ends) > _MOST_PREFETCHES:
         return ends[:0]
     return (offsets(rows)[:, :1] + ends).ravel()
+
+
+def _side_by_side(lines: Table, parts: int) -> Table:
+    """Two lines of each part in turn, so that the core's own prefetcher runs ahead in all."""
+    place_in_part = np.arange(len(lines)) % max(ceil_div(len(lines), parts), 1)
+    return lines[np.argsort(place_in_part // 2, kind="stable")]
 
 
 def _steps(moves: Moves, wanted: int, lines: int, pieces: int, runs: int) -> Step[Table]:

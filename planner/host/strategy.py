@@ -7,10 +7,12 @@ from .axes import SIDES, Box, Side, offsets, run, run_length, volume, without
 from .boxes import cut
 from .cost import crowding
 from .cpu import LANE, LINE, Cpu
+from .grid import Phases
 from .kernels import Store
+from .streams import streaming_tiles
+from .tuning import Tuning, tuning_of
 
 _LARGEST_TILE = 64 << 10
-_SHORTEST_STAGED_RUN = 2 * LINE
 _LONG_RUN = 2048
 _SAMPLED_RUNS = 64
 _CROWD = 12
@@ -27,37 +29,17 @@ class Strategy(NamedTuple):
     """Bytes moved between two turns of prefetching and of emptying the stage."""
 
 
-class _Tuning(NamedTuple):
-    """The choices on which CPUs were measured to differ."""
-
-    most_cached: float
-    """The largest share of the last cache that an output may fill without being streamed."""
-    direct_order: Side
-    streamed_step: int
-    narrows_streamed_tiles: bool
-
-
-_NARROW_VECTORS = _Tuning(0.75, "dest", 512, narrows_streamed_tiles=True)
-"""Fitted on Zen 3."""
-_LINE_VECTORS = _Tuning(0.5, "source", 1024, narrows_streamed_tiles=False)
-"""Fitted on Zen 5."""
-
-
-def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
-    tuning = _LINE_VECTORS if cpu.vector == LINE else _NARROW_VECTORS
+def choose_strategy(box: Box, cpu: Cpu, phases: Phases) -> Strategy:
+    tuning = tuning_of(cpu)
     # A run of the destination has two partial lines to fetch, so those runs are the longer.
     tile = cut(box, min(cpu.caches.second // 8, _LARGEST_TILE), bias=4)
     size, padded = volume(box), any(axis.padding for axis in box)
     if size > min(cpu.caches.second, cpu.caches.last // 4):
         strip = _strip_of(tile, cpu)
-        length = run_length(strip, "dest")
-        cached = size <= cpu.caches.last * _cached_share(strip, tuning.most_cached)
-        if length >= _SHORTEST_STAGED_RUN and not cached:
-            if tuning.narrows_streamed_tiles and _is_better_narrow(tile):
-                tile = cut(box, cpu.caches.first, bias=16)
-                strip = _strip_of(tile, cpu)
+        if _is_worth_staging(strip) and size > cpu.caches.last * _cached_share(strip, tuning):
+            tile, strip = _streamed(box, tile, strip, cpu, phases)
             return Strategy(tile, strip, Store.STREAMED, "source", tuning.streamed_step)
-        if length >= _SHORTEST_STAGED_RUN and _runs_crowd(strip, "dest"):
+        if _is_worth_staging(strip) and _runs_crowd(strip, "dest"):
             # The source is in the cache, and comes out fastest along whole rows of the tile.
             tile = cut(box, cpu.caches.first, bias=2)
             return Strategy(tile, _whole_if_wide(tile, cpu), Store.STAGED, "source", step=1024)
@@ -66,11 +48,31 @@ def choose_strategy(box: Box, cpu: Cpu) -> Strategy:
     return Strategy(tile, _direct_strip(tile, cpu), Store.DIRECT, tuning.direct_order, step=1024)
 
 
-def _cached_share(strip: Box, most: float) -> float:
+def _is_worth_staging(strip: Box) -> bool:
+    return run_length(strip, "dest") >= 2 * LINE
+
+
+def _cached_share(strip: Box, tuning: Tuning) -> float:
     """How much of the last cache an output may fill: ordinary stores keep up best in long runs."""
     if strip[0].extent >= _LONG_RUN:
-        return most
-    return min(0.625 if run_length(strip, "dest") >= _LONG_RUN else 0.375, most)
+        return tuning.most_cached
+    share = min(0.625 if run_length(strip, "dest") >= _LONG_RUN else 0.375, tuning.most_cached)
+    if share > tuning.most_cached_if_crowded and _runs_crowd(strip, "dest"):
+        return tuning.most_cached_if_crowded
+    return share
+
+
+def _streamed(box: Box, tile: Box, strip: Box, cpu: Cpu, phases: Phases) -> tuple[Box, Box]:
+    """The tile and strip for a copy through memory, given those for one in the cache."""
+    match tuning_of(cpu).streamed_tiles:
+        case "narrow" if _is_better_narrow(tile):
+            narrow = cut(box, cpu.caches.first, bias=16)
+            return narrow, _strip_of(narrow, cpu)
+        case "few streams":
+            pairs = ((other, _strip_of(other, cpu)) for other in streaming_tiles(box, phases))
+            return next((pair for pair in pairs if _is_worth_staging(pair[1])), (tile, strip))
+        case _:
+            return tile, strip
 
 
 def _is_better_narrow(tile: Box) -> bool:

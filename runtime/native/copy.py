@@ -10,13 +10,13 @@ from ...errors import ArgumentError
 from ...planner.host.axes import Copy
 from ...planner.host.cpu import LINE
 from ...planner.host.padding import split_padding
+from ...planner.host.tuning import tuning_of
 from .jit import host_cpu
 from .program import Array, Program
 
 MAX_PROGRAMS = 1024
 _INTEGERS: Any = (int, np.integer)
-_WORTH_ALIGNING = 12 << 20
-"""Below this many bytes, asking for the arrays' addresses takes longer than it saves."""
+_WORTH_ALIGNING = tuning_of(host_cpu()).aligns_above
 
 
 def copy_into(

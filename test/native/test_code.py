@@ -4,8 +4,9 @@ import gc
 import re
 import weakref
 
+import numpy as np
 import pytest
-from native_support import AVX2, AVX512, NEON, compiling_for, plan_of
+from native_support import AVX2, AVX512, NEON, XEON, compiling_for, plan_of
 
 import tilefwk
 from support import assert_same_bits, random_array
@@ -63,8 +64,27 @@ def test_tiles_are_shifted_onto_the_destinations_lines():
     assert (16 + 4 * (loop.size - loop.shift)) % 64 == 0
 
 
-def test_the_size_of_a_plan_does_not_follow_the_arrays():
-    plan = plan_of((5800, 5800, 6400), (2, 1, 0), 4)
+def test_a_xeon_reads_few_rows_at_once():
+    def rows(cpu):
+        return len(np.unique(plan_of((4096, 4096), (1, 0), 4, cpu).lines // (4 * 4096)))
+
+    assert rows(XEON) <= 48 < rows(AVX512)
+
+
+def test_a_xeon_writes_longer_runs_where_they_split_lines():
+    aligned, split = (plan_of((96, 75, 75, 96), (3, 2, 1, 0), 4, XEON, (0, at)) for at in (0, 16))
+    assert aligned.stage.run_length < 96 * 4 <= split.stage.run_length
+
+
+def test_a_xeon_fetches_one_long_run_in_parts():
+    lines = plan_of((64, 64, 65536), (1, 0, 2), 4, XEON).lines.ravel()
+    assert len(np.unique(lines[:12] // 4096)) == 6
+    assert set(np.diff(np.unique(lines))) == {64}
+
+
+@pytest.mark.parametrize("cpu", [AVX2, XEON], ids=["avx2", "xeon"])
+def test_the_size_of_a_plan_does_not_follow_the_arrays(cpu):
+    plan = plan_of((5800, 5800, 6400), (2, 1, 0), 4, cpu)
     tables = (plan.strips, plan.lines, plan.pieces, plan.moves.setups, plan.moves.positions)
     assert sum(table.nbytes for table in tables) + 2 * plan.stage.size < 128 << 10
 

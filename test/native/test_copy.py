@@ -55,7 +55,7 @@ def test_the_permutes_reach_every_kernel_and_store():
 
 
 @pytest.mark.parametrize("store", ["cached", "streamed"])
-@pytest.mark.parametrize("cpu", ["host", "avx2", "sse2", "wide"])
+@pytest.mark.parametrize("cpu", ["host", "avx2", "sse2", "wide", "xeon"])
 def test_no_access_strays_past_a_guard_page(cpu, store):
     with compiling_for(with_tiny_caches(runnable(cpu), store)):
         for width, shape, perm in PERMUTES:
@@ -111,21 +111,23 @@ def test_any_view_into_any_other(data, shape, width, at_end):
     dest_view(expected)[...] = padding.view(f"V{width}")[0]
     dest_view(expected)[(*map(slice, shape), ...)] = source_view(source)
     store = data.draw(st.sampled_from(["cached", "streamed"]))
-    with compiling_for(with_tiny_caches(runnable("host"), store)):
+    cpu = runnable(data.draw(st.sampled_from(["host", "xeon"])))
+    with compiling_for(with_tiny_caches(cpu, store)):
         bits = int.from_bytes(padding.tobytes(), "little")
         copy_into(dest_view(dest), source_view(source), padding=bits, threads=3)
     assert np.array_equal(dest, expected)
 
 
 @pytest.mark.parametrize(("source_phase", "dest_phase"), [(16, 16), (20, 0), (0, 60), (1, 3)])
-def test_large_arrays_at_any_place_in_a_line(source_phase, dest_phase):
+@pytest.mark.parametrize("cpu", ["avx2", "wide", "xeon"])
+def test_large_arrays_at_any_place_in_a_line(source_phase, dest_phase, cpu):
     size = 1552 * 2064 * 4
     source = guarded(size + source_phase, at_end=False)[source_phase:]
     memory = guarded(size + 128, at_end=False)
     source[:] = random_bytes(size)
     array = source.view("V4").reshape(2064, 1552)
     out = memory[dest_phase : dest_phase + size].view("V4").reshape(1552, 2064)
-    with compiling_for(with_tiny_caches(runnable("host"), "streamed")):
+    with compiling_for(with_tiny_caches(runnable(cpu), "streamed")):
         copy_into(out, array.T)
     assert_same_bits(out, array.T)
     assert not memory[:dest_phase].any()
