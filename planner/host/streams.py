@@ -6,14 +6,12 @@ tile has few source runs, unless the short destination runs that this leaves wou
 
 from math import prod
 
-import numpy as np
-
 from .axes import Box, offsets, run, run_length, volume, without
 from .boxes import cut
 from .cpu import LINE, PAGE
 from .grid import Phases, grid, split_share
 
-_SMALL_TILE, _LARGE_TILE = 20 << 10, 112 << 10
+_SMALL_TILE, _LARGE_TILE = 14 << 10, 96 << 10
 _DEST_RUNS = (2 * LINE, 3 * LINE, 6 * LINE, 16 * LINE, 64 * LINE)
 _FOLLOWED, _LOST = 48, 112
 """The prefetcher keeps up with the first number of streams, and is no help past the second."""
@@ -46,4 +44,5 @@ def _time(box: Box, tile: Box, phases: Phases) -> float:
 
 def _source_pages(tile: Box) -> int:
     """The pages in which the tile's source runs begin."""
-    return len(np.unique(offsets(without(tile, run(tile, "source")))[:, 0] // PAGE))
+    begins = offsets(without(tile, run(tile, "source")))[:, 0]
+    return len(set((begins // PAGE).tolist()))

@@ -29,7 +29,7 @@ _ICE_LAKE = Tuning(
     512,
     "few streams",
     most_cached_if_crowded=0.125,
-    prefetch_streams=6,
+    prefetch_streams=8,
     aligns_above=2 << 20,
 )
 

@@ -78,7 +78,7 @@ def test_a_xeon_writes_longer_runs_where_they_split_lines():
 
 def test_a_xeon_fetches_one_long_run_in_parts():
     lines = plan_of((64, 64, 65536), (1, 0, 2), 4, XEON).lines.ravel()
-    assert len(np.unique(lines[:12] // 4096)) == 6
+    assert len(np.unique(lines[:16] // 4096)) == 8
     assert set(np.diff(np.unique(lines))) == {64}
 
 
