@@ -152,3 +152,8 @@ def offsets(axes: Iterable[Axis], sizes: Iterable[int] | None = None) -> Table:
             steps = starts(axis.extent, size)[:, None] * (axis.source, axis.dest)
             table = (steps[:, None] + table).reshape(-1, 2)
     return table
+
+
+def run_starts(box: Box, side: Side) -> Table:
+    """The offset of each contiguous stretch of one side, padding included."""
+    return offsets(without(box, run(box, side, padded=True)))[:, SIDES.index(side)]

@@ -7,7 +7,6 @@ LINE = 64
 """Bytes in a cache line."""
 LANE = 16
 """Bytes within which every instruction set shuffles cheaply. Wider vectors are rows of lanes."""
-
 PAGE = 4096
 """Prefetchers stop at multiples of this, and the sets of the first-level cache repeat."""
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...layout.size import ceil_div
-from .axes import SIDES, Box, Side, offsets, run, run_length, volume, without
+from .axes import SIDES, Box, Side, run_length, run_starts, volume
 from .boxes import cut
 from .cost import crowding
 from .cpu import LANE, LINE, Cpu
@@ -112,5 +112,4 @@ def _whole_if_wide(tile: Box, cpu: Cpu) -> Box:
 
 def _runs_crowd(box: Box, side: Side) -> bool:
     """Whether one side's runs lie a large power of two apart."""
-    begins = offsets(without(box, run(box, side, padded=True)))[:_SAMPLED_RUNS]
-    return crowding(begins[:, 0 if side == "source" else 1].tolist()) > _CROWD
+    return crowding(run_starts(box, side)[:_SAMPLED_RUNS].tolist()) > _CROWD

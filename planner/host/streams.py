@@ -6,7 +6,9 @@ tile has few source runs, unless the short destination runs that this leaves wou
 
 from math import prod
 
-from .axes import Box, offsets, run, run_length, volume, without
+import numpy as np
+
+from .axes import Box, run_length, run_starts, volume
 from .boxes import cut
 from .cpu import LINE, PAGE
 from .grid import Phases, grid, split_share
@@ -44,5 +46,6 @@ def _time(box: Box, tile: Box, phases: Phases) -> float:
 
 def _source_pages(tile: Box) -> int:
     """The pages in which the tile's source runs begin."""
-    begins = offsets(without(tile, run(tile, "source")))[:, 0]
-    return len(set((begins // PAGE).tolist()))
+    # `np.unique` would import `numpy.ma`, which the first call has no time for.
+    pages = np.sort(run_starts(tile, "source") // PAGE)
+    return 1 + int(np.count_nonzero(np.diff(pages)))
