@@ -64,11 +64,22 @@ def test_tiles_are_shifted_onto_the_destinations_lines():
     assert (16 + 4 * (loop.size - loop.shift)) % 64 == 0
 
 
+@pytest.mark.parametrize(("rows", "store"), [(1024, Store.STREAMED), (1000, Store.DIRECT)])
+def test_a_xeon_streams_sooner_where_rows_share_cache_sets(rows, store):
+    """The output fills 3/16 of the last cache."""
+    assert plan_of((rows, 768), (1, 0), 4, XEON).store is store
+
+
 def test_a_xeon_reads_few_rows_at_once():
     def rows(cpu):
         return len(np.unique(plan_of((4096, 4096), (1, 0), 4, cpu).lines // (4 * 4096)))
 
     assert rows(XEON) <= 48 < rows(AVX512)
+
+
+def test_a_xeon_would_rather_split_lines_than_read_hundreds_of_rows():
+    plan = plan_of((3001, 3001), (1, 0), 4, XEON)
+    assert plan.stage.run_length <= 112 * 4
 
 
 def test_a_xeon_writes_longer_runs_where_they_split_lines():

@@ -91,9 +91,10 @@ def layouts(draw, shape, width, steps):
     return size, lambda memory: np.ndarray(shape, f"V{width}", memory, start, strides)
 
 
+@pytest.mark.parametrize("cpu", ["host", "xeon"])
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.data(), shapes(), st.sampled_from([1, 2, 4, 8, 16, 3, 12]), st.booleans())
-def test_any_view_into_any_other(data, shape, width, at_end):
+def test_any_view_into_any_other(cpu, data, shape, width, at_end):
     """Compares all of the destination's memory, so a write into a gap shows too."""
     dest_shape = list(shape)
     if shape:
@@ -111,15 +112,14 @@ def test_any_view_into_any_other(data, shape, width, at_end):
     dest_view(expected)[...] = padding.view(f"V{width}")[0]
     dest_view(expected)[(*map(slice, shape), ...)] = source_view(source)
     store = data.draw(st.sampled_from(["cached", "streamed"]))
-    cpu = runnable(data.draw(st.sampled_from(["host", "xeon"])))
-    with compiling_for(with_tiny_caches(cpu, store)):
+    with compiling_for(with_tiny_caches(runnable(cpu), store)):
         bits = int.from_bytes(padding.tobytes(), "little")
         copy_into(dest_view(dest), source_view(source), padding=bits, threads=3)
     assert np.array_equal(dest, expected)
 
 
 @pytest.mark.parametrize(("source_phase", "dest_phase"), [(16, 16), (20, 0), (0, 60), (1, 3)])
-@pytest.mark.parametrize("cpu", ["avx2", "wide", "xeon"])
+@pytest.mark.parametrize("cpu", ["host", "avx2", "wide", "xeon"])
 def test_large_arrays_at_any_place_in_a_line(source_phase, dest_phase, cpu):
     size = 1552 * 2064 * 4
     source = guarded(size + source_phase, at_end=False)[source_phase:]
